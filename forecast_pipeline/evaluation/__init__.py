@@ -1,0 +1,1 @@
+"""Metrics, intervals, significance and the choice of the champion."""

@@ -1,0 +1,1 @@
+"""The search space, the optimizers, the one search loop and its workers."""

@@ -1,0 +1,25 @@
+"""The settings that say how a file is read and put on a grid."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from forecast_pipeline.schema import setting
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReadSettings:
+    target: str | None = setting(None, "The column to forecast. Found by itself if it is the only number.")
+    time: str | tuple[str, ...] | None = setting(
+        None, "The time column, or the columns that together give the time. Found by itself if not given."
+    )
+    series_id: str | None = setting(None, "The column that tells many series apart.")
+    past_covariates: tuple[str, ...] = setting((), "Columns known only up to the cutoff.")
+    future_covariates: tuple[str, ...] = setting(
+        (), "Columns known in advance. Their future values are the file's last rows, with an empty target."
+    )
+    timezone: str | None = setting(None, "The IANA zone of the clock, such as `Europe/Berlin`.")
+    missing_values: tuple[float | str, ...] = setting((), "Values that stand for a missing reading.")
+    day_first: bool | None = setting(None, "Whether 01/02/2024 is 1 February. Needed only if both fit.")
+    decimal: Literal[".", ","] | None = setting(None, "The decimal mark. Needed only if both fit.")
+    resample: str | None = setting(None, "A coarser step to aggregate to, as a pandas alias such as `h`.")
+    resample_by: Literal["mean", "sum"] = setting("mean", "How `resample` aggregates the target.")

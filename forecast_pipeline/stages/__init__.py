@@ -1,0 +1,1 @@
+"""One function per asset, free of Dagster: load the upstream artifacts, compute, store."""

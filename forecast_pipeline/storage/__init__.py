@@ -1,0 +1,1 @@
+"""What is kept on disk: artifacts, trials, datasets and model versions."""

@@ -23,3 +23,19 @@ class ReadSettings:
     decimal: Literal[".", ","] | None = setting(None, "The decimal mark. Needed only if both fit.")
     resample: str | None = setting(None, "A coarser step to aggregate to, as a pandas alias such as `h`.")
     resample_by: Literal["mean", "sum"] = setting("mean", "How `resample` aggregates the target.")
+    time_format: str | None = setting(
+        None, "A `strptime` format such as `%y%m%d %H%M`. Needed only if the times are not recognised."
+    )
+    sheet: str | None = setting(None, "The sheet of a workbook. Needed only if several hold a table.")
+    real_values: tuple[float, ...] = setting((), "Readings that look like codes for missing but are real.")
+    merge_duplicates: bool = setting(
+        False,
+        "Average the rows that share a time even if they are so many that they look like several series.",
+    )
+    weather_file: str | None = setting(
+        None, "A second file that holds forecasts of the future covariates, each with its issue time."
+    )
+    issue_column: str | None = setting(
+        None,
+        "The column of `weather_file` that says when a forecast was issued. Found by its name if not given.",
+    )

@@ -3,7 +3,11 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from forecast_pipeline.search.optimizers.base import Generation
+from forecast_pipeline.search.optimizers.cube import Box
+from forecast_pipeline.search.optimizers.history import History
 from forecast_pipeline.search.optimizers.method import Method
 from forecast_pipeline.search.optimizers.proposer import Proposer
 
@@ -11,15 +15,27 @@ if TYPE_CHECKING:
     from optuna.samplers import BaseSampler
 
 
-def gaussian_process(seed: int) -> "BaseSampler":
-    from optuna.samplers import GPSampler
+class GaussianProcess(Proposer):
+    def make_sampler(self, seed: int) -> "BaseSampler":
+        from optuna.samplers import GPSampler
 
-    # The points scored before are its start; by default it would sample at random until it has 10.
-    return GPSampler(seed=seed, n_startup_trials=1)
+        # The points scored before are its start; by default it would sample at random until it has 10.
+        return GPSampler(seed=seed, n_startup_trials=1)
+
+    def propose(self, history: History, count: int, box: Box) -> np.ndarray:
+        import torch
+
+        # The matrices are tiny, and the order of a threaded sum would make the points depend on the machine.
+        threads = torch.get_num_threads()
+        torch.set_num_threads(1)
+        try:
+            return super().propose(history, count, box)
+        finally:
+            torch.set_num_threads(threads)
 
 
 class Bayesian(Method):
     def generations(self) -> Iterator[Generation]:
         yield Generation(self.first_generation)
-        proposer = Proposer(gaussian_process, self.rng)
+        proposer = GaussianProcess(self.rng)
         yield from proposer.generations(self.history, self.plan.trials - self.plan.population)

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from forecast_pipeline.search.optimizers.base import Generation
-from forecast_pipeline.search.optimizers.bo import gaussian_process
+from forecast_pipeline.search.optimizers.bo import GaussianProcess
 from forecast_pipeline.search.optimizers.gwo import LEADERS, GreyWolf
 from forecast_pipeline.search.optimizers.plan import batches
-from forecast_pipeline.search.optimizers.proposer import BATCH, Proposer
+from forecast_pipeline.search.optimizers.proposer import BATCH
 
 
 class GreyWolfBayesian(GreyWolf):
@@ -20,6 +20,6 @@ class GreyWolfBayesian(GreyWolf):
         leaders = self.leaders[: stage - 1 if stage > 1 else stage]
         if len(leaders):
             yield Generation(leaders, full_length=True)
-        yield from Proposer(gaussian_process, self.rng).generations(
+        yield from GaussianProcess(self.rng).generations(
             self.full_length_history, stage - len(leaders), width=self.settings.bo_box, full_length=True
         )

@@ -1,6 +1,7 @@
 """Points proposed by one of Optuna's samplers. Optuna is imported on first use: it is slow to load."""
 
-from collections.abc import Callable, Iterator
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
@@ -15,13 +16,17 @@ if TYPE_CHECKING:
     from optuna.samplers import BaseSampler
 
 BATCH = 2  # fixed, so that the points do not depend on the number of workers
-OUTLIER_FENCE = 5
+OUTLIER_FENCE = 1.5
 
 
-class Proposer:
-    def __init__(self, make_sampler: Callable[[int], "BaseSampler"], rng: np.random.Generator) -> None:
+class Proposer(ABC):
+    def __init__(self, rng: np.random.Generator) -> None:
         self._rng = rng
-        self._sampler = make_sampler(int(rng.integers(2**32)))
+        self._sampler = self.make_sampler(int(rng.integers(2**32)))
+
+    @abstractmethod
+    def make_sampler(self, seed: int) -> "BaseSampler":
+        """A sampler that learns from a single trial on, with no random start of its own."""
 
     def generations(
         self, history: History, trials: int, *, width: float = 1.0, full_length: bool = False
@@ -29,12 +34,12 @@ class Proposer:
         """`trials` points learned from all of `history`, in a box of `width` that follows its best."""
         for size in batches(trials, BATCH):
             if history.has_success:
-                points = self._propose(history, size, Box.around(history.best_point, width))
+                points = self.propose(history, size, Box.around(history.best_point, width))
             else:  # there is nothing to learn from yet
                 points = self._rng.random((size, history.points.shape[1]))
             yield Generation(points, full_length)
 
-    def _propose(self, history: History, count: int, box: Box) -> np.ndarray:
+    def propose(self, history: History, count: int, box: Box) -> np.ndarray:
         import optuna
         from optuna.distributions import BaseDistribution, FloatDistribution
 

@@ -11,15 +11,16 @@ if TYPE_CHECKING:
     from optuna.samplers import BaseSampler
 
 
-def parzen_estimator(seed: int) -> "BaseSampler":
-    from optuna.samplers import TPESampler
+class ParzenEstimator(Proposer):
+    def make_sampler(self, seed: int) -> "BaseSampler":
+        from optuna.samplers import TPESampler
 
-    # The shared first generation takes the place of Optuna's 10 random trials.
-    return TPESampler(seed=seed, n_startup_trials=1, multivariate=True, constant_liar=True)
+        # The shared first generation takes the place of Optuna's 10 random trials.
+        return TPESampler(seed=seed, n_startup_trials=1, multivariate=True, constant_liar=True)
 
 
 class TreeParzen(Method):
     def generations(self) -> Iterator[Generation]:
         yield Generation(self.first_generation)
-        proposer = Proposer(parzen_estimator, self.rng)
+        proposer = ParzenEstimator(self.rng)
         yield from proposer.generations(self.history, self.plan.trials - self.plan.population)

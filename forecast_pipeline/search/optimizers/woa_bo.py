@@ -3,15 +3,14 @@
 from collections.abc import Iterator
 
 from forecast_pipeline.search.optimizers.base import Generation
-from forecast_pipeline.search.optimizers.bo import gaussian_process
-from forecast_pipeline.search.optimizers.proposer import Proposer
+from forecast_pipeline.search.optimizers.bo import GaussianProcess
 from forecast_pipeline.search.optimizers.woa import Whale
 
 
 class WhaleBayesian(Whale):
     def generations(self) -> Iterator[Generation]:
         whales, bayesian_points = self._schedule()
-        proposer = Proposer(gaussian_process, self.rng)
+        proposer = GaussianProcess(self.rng)
         # Both write to one history, so a better Bayesian point is the whales' next target.
         for t, generation in enumerate(self.swarm_generations(whales)):
             yield generation

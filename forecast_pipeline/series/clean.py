@@ -1,11 +1,135 @@
+"""Put the rows that were read on a regular grid, and count every change."""
+
+import numpy as np
 import pandas as pd
 
-from forecast_pipeline.series.clean_series import CleanSeries
+from forecast_pipeline.errors import UserError
+from forecast_pipeline.series.clean_series import CleanSeries, Repair
+from forecast_pipeline.series.duplicates import merge_duplicates
+from forecast_pipeline.series.grid import as_times
+from forecast_pipeline.series.messages import note
+from forecast_pipeline.series.placing import fill, snap
+from forecast_pipeline.series.plausibility import refuse_missing_codes, refuse_stray_times
 from forecast_pipeline.series.reading import RawSeries
+from forecast_pipeline.series.resampling import coarse_step, resample
+from forecast_pipeline.series.rows import Rows
 from forecast_pipeline.series.settings import ReadSettings
+from forecast_pipeline.series.step import Step, infer_step, step_of
+
+_ROW = Step("row", "fixed", 1)
 
 
 def clean(raw: RawSeries, settings: ReadSettings, frequency: str | None = None) -> CleanSeries:
-    frame = raw.frame.sort_values(["unique_id", "ds"], ignore_index=True)
-    frequency = frequency or pd.infer_freq(frame["ds"].head(10))
-    return CleanSeries(frame, raw.target, frequency, raw.timezone, raw.past_covariates, raw.future_covariates)
+    """`frequency` is the step of the result, if it is known: a few new rows may not show it."""
+    repairs = list(raw.repairs)
+    dated = "local" in raw.frame
+    if not dated and (settings.resample or frequency):
+        need = "`resample` needs" if settings.resample else f"A series with the step {frequency!r} needs"
+        raise UserError(f"{need} a time column, and none was found. Name it with `time`.")
+
+    rows = _sorted(Rows.of(raw.frame), repairs)
+    refuse_missing_codes(rows, raw.target, settings.real_values)
+    rows = _trimmed(rows, repr(raw.target), repairs)
+    rows = merge_duplicates(rows, settings.merge_duplicates, repairs)
+    step = _ROW
+    if dated:
+        refuse_stray_times(rows)
+        step = step_of(frequency) if frequency and not settings.resample else _own_step(rows)
+    if settings.resample:
+        coarse = coarse_step(settings.resample)
+        resampled = resample(rows, step, coarse, settings.resample_by, raw.timezone, repairs)
+        if resampled is not rows:
+            rows, step = _trimmed(resampled, f"{raw.target!r}, in whole steps of `resample`,", []), coarse
+    elif dated:
+        _refuse_slower_series(rows, step)
+
+    rows, positions = snap(rows, step, raw.timezone, repairs)
+    empty = ~rows.measured & _reach(rows, rows.measured)[1]
+    note(
+        repairs,
+        "empty_values",
+        empty.sum(),
+        f"Rows without a target stay missing.{rows.in_series(rows.series[empty])}",
+    )
+    rows = fill(rows, positions, step, raw.timezone, repairs)
+    return CleanSeries(
+        frame=_frame(rows, dated, raw.timezone),
+        target=raw.target,
+        frequency=step.alias if dated else None,
+        timezone=raw.timezone,
+        past_covariates=raw.past_covariates,
+        future_covariates=raw.future_covariates,
+        repairs=tuple(repairs),
+    )
+
+
+def _sorted(rows: Rows, repairs: list[Repair]) -> Rows:
+    if (rows.series[1:] < rows.series[:-1]).any():
+        rows = rows[np.argsort(rows.series, kind="stable")]
+    backwards = rows.continues & (rows.time[1:] < rows.time[:-1])
+    if not backwards.any():
+        return rows
+    detail = (
+        f"Rows earlier than the one above were put in time order.{rows.in_series(rows.series[1:][backwards])}"
+    )
+    note(repairs, "unsorted", backwards.sum(), detail)
+    return rows[np.lexsort((rows.time, rows.series))]
+
+
+def _reach(rows: Rows, marked: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Whether a row's series has a marked row at or before it, and whether at or after it."""
+    first, last = rows.bounds()
+    seen, sizes = np.cumsum(marked), last - first + 1
+    return seen > np.repeat(seen[first] - marked[first], sizes), seen - marked < np.repeat(seen[last], sizes)
+
+
+def _trimmed(rows: Rows, target: str, repairs: list[Repair]) -> Rows:
+    """From each series' first measurement to its last, or to its last known-future covariate."""
+    measured = rows.measured
+    if measured.all():
+        return rows
+    if not measured.any():
+        raise UserError(f"The target {target} has no values. Check `target` and `missing_values`.")
+    known = [~np.isnan(column) for name, column in rows.values.items() if name.startswith("future:")]
+    keep = _reach(rows, measured)[0] & _reach(rows, np.logical_or.reduce([measured, *known]))[1]
+    lost = np.setdiff1d(rows.series, rows.series[keep])
+    note(repairs, "empty_series", len(lost), f"Series without any value were dropped.{rows.in_series(lost)}")
+    note(repairs, "empty_ends", (~keep).sum(), "Rows before the first value or after the last were dropped.")
+    return rows[keep]
+
+
+def _own_step(rows: Rows) -> Step:
+    # Rows without a target may be finer than the series, or be weekends of a business calendar.
+    for candidates in (rows[rows.measured], rows):
+        gaps = np.diff(candidates.time)[candidates.continues]
+        if len(gaps):
+            return infer_step(gaps, candidates.local)
+    raise UserError(
+        f"There are too few rows: a series needs at least 2 times to show its step, and {rows.where(0)} is "
+        "the only one of its series."
+    )
+
+
+def _refuse_slower_series(rows: Rows, step: Step) -> None:
+    """A series none of whose rows are one step apart has another step, and would be mostly gaps."""
+    gaps = np.diff(rows.time)
+    slow = np.bincount(rows.series[1:], rows.continues) >= 10 if len(gaps) else np.zeros(0, dtype=bool)
+    slow[rows.series[1:][rows.continues & (gaps < 1.5 * step.length)]] = False
+    if slow.any():
+        raise UserError(
+            f"The step is {step.alias!r}, but the rows from {rows.where(np.argmax(rows.series == slow.argmax()))} "
+            f"on are always further apart.{rows.in_series(np.flatnonzero(slow))} Give rows with one step, or set "
+            "`resample` to the coarser one."
+        )
+
+
+def _frame(rows: Rows, dated: bool, timezone: str | None) -> pd.DataFrame:
+    first, last = rows.bounds()
+    labels = pd.Categorical.from_codes(rows.series, dtype=rows.source["unique_id"].dtype, validate=False)
+    if len(first) < len(labels.categories):
+        labels = labels.remove_unused_categories()
+    if dated:
+        times = {"ds": as_times(rows.time, timezone), "local": rows.local.view("M8[us]")}
+    else:
+        times = {"ds": rows.time - np.repeat(rows.time[first], last - first + 1)}
+    return pd.DataFrame({"unique_id": labels, **times, **rows.values}, copy=False)

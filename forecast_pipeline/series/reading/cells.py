@@ -1,0 +1,64 @@
+"""What a text cell looks like. These patterns only classify; `numbers` and `dates` convert."""
+
+import pandas as pd
+
+MISSING = (
+    *(
+        "",
+        "-",
+        "--",
+        "---",
+        "–",
+        "—",
+        "?",
+        ".",
+        "..",
+        "...",
+        "na",
+        "n/a",
+        "n.a.",
+        "n/e",
+        "nan",
+        "nat",
+        "<na>",
+    ),
+    *("null", "none", "nil", "missing", "\\n", "#n/a", "#nv", "#div/0!", "#value!", "#ref!", "#num!"),
+    *("#name?", "#null!"),
+)
+CURRENCY = "[$€£¥₹]"
+NUMBER = (
+    rf"[-+−(]?{CURRENCY}? ?[-−]?[.,]?\d[\d.,'’ ]*(?:e[-+]?\d+)? ?(?:%|{CURRENCY})?[)-]?|[-+]?inf(?:inity)?"
+)
+
+_MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+WEEKDAY = r"(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? +"
+_DATES = (
+    r"\d{1,4}[-/.]\d{1,2}[-/.]\d{2,4}(?:[ t_,:].*)?",
+    r"\d{4}[-/.]\d{1,2}[-/.]\d(?:[ t_,].*)?",
+    r"\d{1,2} \d{1,2} \d{4}(?: .*)?|\d{4} \d{1,2} \d{1,2}(?: .*)?",
+    r"\d{8}[ t_-]\d.*",
+    r"\d{4}(?:[-/]| ?-?[qmw])\d{1,2}|\d{1,2}[-/]\d{4}|q\d[- /]?\d{4}",
+    r"\d{4}年.*",
+    rf"(?:\d{{1,4}}(?:st|nd|rd|th)?[-/. ]*)?{_MONTH}[-/., ]*\d.*|\d{{4}}[-/ ]?{_MONTH}",
+)
+DATE = f"(?:{WEEKDAY})?(?:{'|'.join(_DATES)})"
+CLOCK = r"(?:\d{1,2}:\d\d|\d{1,2}\.\d\d\.\d\d|\d{1,2} ?[ap]m).*"
+
+
+def looks_like(cells: pd.Series, pattern: str) -> pd.Series:
+    return cells.str.fullmatch(f"(?:{pattern})", case=False)
+
+
+def is_missing(cells: pd.Series) -> pd.Series:
+    return cells.str.lower().isin(MISSING)
+
+
+def plain(cells: pd.Series) -> pd.Series:
+    """Full-width digits and no-break spaces as their plain forms."""
+    return cells if cells.str.isascii().all() else cells.str.normalize("NFKC")
+
+
+def mostly(cells: pd.Series, pattern: str) -> bool:
+    """Whether most of the cells that are not missing look like `pattern`."""
+    present = plain(cells[~is_missing(cells)])
+    return len(present) > 0 and bool(looks_like(present, pattern).mean() >= 0.5)

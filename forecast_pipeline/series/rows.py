@@ -1,0 +1,77 @@
+"""The rows of a source as plain arrays, while they are being cleaned."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from forecast_pipeline.series.messages import listing, place
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Times are int64: microseconds since 1970, or step numbers. `values` has the target first."""
+
+    series: np.ndarray
+    time: np.ndarray
+    local: np.ndarray
+    values: dict[str, np.ndarray]
+    source_row: np.ndarray
+    source: pd.DataFrame
+
+    @classmethod
+    def of(cls, frame: pd.DataFrame) -> "Rows":
+        """From `RawSeries.frame`."""
+        time = frame["ds"].array.asi8 if "local" in frame else frame["ds"].to_numpy()
+        local = frame["local"].array.asi8 if "local" in frame else time
+        values = {name: frame[name].to_numpy() for name in frame if name == "y" or ":" in name}
+        return cls(frame["unique_id"].array.codes, time, local, values, np.arange(len(frame)), frame)
+
+    def __len__(self) -> int:
+        return len(self.time)
+
+    def __getitem__(self, picks: np.ndarray) -> "Rows":
+        if picks.dtype == bool and picks.all():
+            return self
+        return replace(
+            self,
+            series=self.series[picks],
+            time=self.time[picks],
+            local=self.local[picks],
+            values={name: column[picks] for name, column in self.values.items()},
+            source_row=self.source_row[picks],
+        )
+
+    @property
+    def measured(self) -> np.ndarray:
+        return ~np.isnan(self.values["y"])
+
+    @property
+    def continues(self) -> np.ndarray:
+        """For each row but the first, whether it is of the same series as the one before."""
+        return self.series[1:] == self.series[:-1]
+
+    def bounds(self) -> tuple[np.ndarray, np.ndarray]:
+        """The first and the last row of each series, once they are sorted."""
+        breaks = np.flatnonzero(~self.continues)
+        return np.append(0, breaks + 1), np.append(breaks, len(self) - 1)
+
+    def where(self, row: int | np.integer) -> str:
+        origin = self.source.iloc[self.source_row[row]]
+        return place(origin["file"], origin["line"]) + (f" ({origin['local']})" if "local" in origin else "")
+
+    def in_series(self, series: np.ndarray) -> str:
+        """A sentence that names these series, or nothing if the source has only one."""
+        names = self.source["unique_id"].array.categories
+        return (
+            f" Series: {listing(names[np.unique(series)], most=100)}."
+            if len(names) > 1 and len(series)
+            else ""
+        )
+
+
+def totals(groups: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The sum and the number of the values in each group; the sum is NaN if there are none."""
+    known = ~np.isnan(values)
+    counts = np.bincount(groups, known)
+    return np.where(counts > 0, np.bincount(groups, np.where(known, values, 0)), np.nan), counts

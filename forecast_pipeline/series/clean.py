@@ -8,7 +8,7 @@ from forecast_pipeline.series.clean_series import CleanSeries, Repair
 from forecast_pipeline.series.duplicates import merge_duplicates
 from forecast_pipeline.series.grid import as_times
 from forecast_pipeline.series.messages import note
-from forecast_pipeline.series.placing import fill, snap
+from forecast_pipeline.series.placing import IrregularTimes, fill, snap
 from forecast_pipeline.series.plausibility import refuse_missing_codes, refuse_stray_times
 from forecast_pipeline.series.reading import RawSeries
 from forecast_pipeline.series.resampling import coarse_step, resample
@@ -28,7 +28,8 @@ def clean(raw: RawSeries, settings: ReadSettings, frequency: str | None = None) 
         raise UserError(f"{need} a time column, and none was found. Name it with `time`.")
 
     rows = _sorted(Rows.of(raw.frame), repairs)
-    refuse_missing_codes(rows, raw.target, settings.real_values)
+    for name, values in rows.values.items():
+        refuse_missing_codes(name.partition(":")[2] or raw.target, values, settings.real_values, rows.where)
     rows = _trimmed(rows, repr(raw.target), repairs)
     rows = merge_duplicates(rows, settings.merge_duplicates, repairs)
     step = _ROW
@@ -36,21 +37,14 @@ def clean(raw: RawSeries, settings: ReadSettings, frequency: str | None = None) 
         refuse_stray_times(rows)
         step = step_of(frequency) if frequency and not settings.resample else _own_step(rows)
     if settings.resample:
-        coarse = coarse_step(settings.resample)
-        resampled = resample(rows, step, coarse, settings.resample_by, raw.timezone, repairs)
-        if resampled is not rows:
-            rows, step = _trimmed(resampled, f"{raw.target!r}, in whole steps of `resample`,", []), coarse
+        rows, step = _resampled(rows, step, raw, settings, repairs)
     elif dated:
         _refuse_slower_series(rows, step)
 
     rows, positions = snap(rows, step, raw.timezone, repairs)
     empty = ~rows.measured & _reach(rows, rows.measured)[1]
-    note(
-        repairs,
-        "empty_values",
-        empty.sum(),
-        f"Rows without a target stay missing.{rows.in_series(rows.series[empty])}",
-    )
+    detail = f"Rows without a target stay missing.{rows.in_series(rows.series[empty])}"
+    note(repairs, "empty_values", empty.sum(), detail)
     rows = fill(rows, positions, step, raw.timezone, repairs)
     return CleanSeries(
         frame=_frame(rows, dated, raw.timezone),
@@ -61,6 +55,24 @@ def clean(raw: RawSeries, settings: ReadSettings, frequency: str | None = None) 
         future_covariates=raw.future_covariates,
         repairs=tuple(repairs),
     )
+
+
+def _resampled(
+    rows: Rows, fine: Step, raw: RawSeries, settings: ReadSettings, repairs: list[Repair]
+) -> tuple[Rows, Step]:
+    coarse = coarse_step(str(settings.resample))
+    if fine.unit != "fixed" and abs(fine.length / coarse.length - 1) < 0.01:
+        return rows, fine
+    try:
+        rows = snap(rows, fine, raw.timezone, repairs)[0]
+    except IrregularTimes as error:
+        if settings.resample_by == "sum":
+            raise UserError(
+                "The rows have no regular step, so a sum cannot be known to be complete. "
+                'Set `resample_by` to "mean".'
+            ) from error
+    rows = resample(rows, fine, coarse, settings.resample_by, raw.timezone, repairs)
+    return _trimmed(rows, f"{raw.target!r}, in whole steps of `resample`,", []), coarse
 
 
 def _sorted(rows: Rows, repairs: list[Repair]) -> Rows:
@@ -78,6 +90,8 @@ def _sorted(rows: Rows, repairs: list[Repair]) -> Rows:
 
 def _reach(rows: Rows, marked: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Whether a row's series has a marked row at or before it, and whether at or after it."""
+    if marked.all():
+        return marked, marked
     first, last = rows.bounds()
     seen, sizes = np.cumsum(marked), last - first + 1
     return seen > np.repeat(seen[first] - marked[first], sizes), seen - marked < np.repeat(seen[last], sizes)
@@ -100,10 +114,11 @@ def _trimmed(rows: Rows, target: str, repairs: list[Repair]) -> Rows:
 
 def _own_step(rows: Rows) -> Step:
     # Rows without a target may be finer than the series, or be weekends of a business calendar.
-    for candidates in (rows[rows.measured], rows):
-        gaps = np.diff(candidates.time)[candidates.continues]
+    candidates = rows[rows.measured] if rows.measured.sum() >= 10 else rows
+    for known in (candidates, rows):
+        gaps = np.diff(known.time)[known.continues]
         if len(gaps):
-            return infer_step(gaps, candidates.local)
+            return infer_step(gaps, known.local)
     raise UserError(
         f"There are too few rows: a series needs at least 2 times to show its step, and {rows.where(0)} is "
         "the only one of its series."
@@ -112,24 +127,28 @@ def _own_step(rows: Rows) -> Step:
 
 def _refuse_slower_series(rows: Rows, step: Step) -> None:
     """A series none of whose rows are one step apart has another step, and would be mostly gaps."""
-    gaps = np.diff(rows.time)
-    slow = np.bincount(rows.series[1:], rows.continues) >= 10 if len(gaps) else np.zeros(0, dtype=bool)
-    slow[rows.series[1:][rows.continues & (gaps < 1.5 * step.length)]] = False
-    if slow.any():
+    first, last = rows.bounds()
+    near = np.append(rows.continues & (np.diff(rows.time) < 1.5 * step.length), False)
+    slow = first[(last - first >= 10) & ~np.logical_or.reduceat(near, first)]
+    if len(slow):
         raise UserError(
-            f"The step is {step.alias!r}, but the rows from {rows.where(np.argmax(rows.series == slow.argmax()))} "
-            f"on are always further apart.{rows.in_series(np.flatnonzero(slow))} Give rows with one step, or set "
-            "`resample` to the coarser one."
+            f"The step is {step.alias!r}, but the rows from {rows.where(slow[0])} on are always further "
+            f"apart.{rows.in_series(rows.series[slow])} Give rows with one step, or set `resample` to the "
+            "coarser one."
         )
 
 
 def _frame(rows: Rows, dated: bool, timezone: str | None) -> pd.DataFrame:
     first, last = rows.bounds()
-    labels = pd.Categorical.from_codes(rows.series, dtype=rows.source["unique_id"].dtype, validate=False)
+    labels = pd.Categorical.from_codes(
+        rows.series.copy(), dtype=rows.source["unique_id"].dtype, validate=False
+    )
     if len(first) < len(labels.categories):
         labels = labels.remove_unused_categories()
+    # Copies, because the arrays may still be those of the caller's DataFrame.
     if dated:
-        times = {"ds": as_times(rows.time, timezone), "local": rows.local.view("M8[us]")}
+        times = {"ds": as_times(rows.time.copy(), timezone), "local": rows.local.astype("M8[us]")}
     else:
         times = {"ds": rows.time - np.repeat(rows.time[first], last - first + 1)}
-    return pd.DataFrame({"unique_id": labels, **times, **rows.values}, copy=False)
+    values = {name: column.copy() for name, column in rows.values.items()}
+    return pd.DataFrame({"unique_id": labels, **times, **values}, copy=False)

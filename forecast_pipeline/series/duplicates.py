@@ -20,14 +20,14 @@ def merge_duplicates(rows: Rows, always: bool, repairs: list[Repair]) -> Rows:
         return rows
     groups = np.cumsum(~repeats) - 1
     y = rows.values["y"]
-    differs = repeats & (np.abs(y - np.fmin.reduceat(y, np.flatnonzero(~repeats))[groups]) > 0)
-    differs |= repeats & (np.abs(y - np.roll(y, 1)) > 0)
+    first = np.flatnonzero(~repeats)
+    differs = repeats & (np.fmax.reduceat(y, first) > np.fmin.reduceat(y, first))[groups]
     if not always and differs.sum() > max(2, MANY_DUPLICATES * len(rows)):
         raise UserError(
             f"{differs.sum():,} of {len(rows):,} rows repeat a time with another value, first "
-            f"{rows.where(np.argmax(differs))}.{rows.in_series(rows.series[differs])} If the file holds several "
-            "series, name their column with `series_id`. If the time of day is in another column, name both with "
-            "`time`. To average such rows, set `merge_duplicates=true`."
+            f"{rows.where(np.argmax(differs))}.{rows.in_series(rows.series[differs])} If the file holds "
+            "several series, name their column with `series_id`. If the time of day is in another column, "
+            "name both with `time`. To average such rows, set `merge_duplicates=true`."
         )
     for kind, found, action in (
         ("repeated_rows", repeats & ~differs, "Rows that repeat a time and its value were dropped"),

@@ -15,6 +15,10 @@ from forecast_pipeline.series.step import DAY, HOUR, SECOND, Step, midnights, ti
 _FEW = 0.05
 
 
+class IrregularTimes(UserError):
+    """Too many rows lie between the steps."""
+
+
 def snap(rows: Rows, step: Step, timezone: str | None, repairs: list[Repair]) -> tuple[Rows, np.ndarray]:
     """Rows at their nearest grid time, one for each, and their positions in steps."""
     counts = _counts(rows, step)
@@ -38,10 +42,10 @@ def snap(rows: Rows, step: Step, timezone: str | None, repairs: list[Repair]) ->
     repeats = np.append(False, rows.continues & (positions[1:] == positions[:-1]))
     astray = ((distance > 0.35) | repeats) & rows.measured
     if astray.sum() > max(2, _FEW * rows.measured.sum()):
-        raise UserError(
+        raise IrregularTimes(
             f"{astray.sum():,} of {len(rows):,} rows lie between the steps of {step.alias!r}, first "
-            f"{rows.where(np.argmax(astray))}.{rows.in_series(rows.series[astray])} The times are irregular or "
-            'the step changes. Set `resample` to a step that all rows fit into, such as "h" or "D".'
+            f"{rows.where(np.argmax(astray))}.{rows.in_series(rows.series[astray])} The times are irregular "
+            'or the step changes. Set `resample` to a step that all rows fit into, such as "h" or "D".'
         )
 
     # Of the rows at one position, a measured one wins, and then the nearest.
@@ -74,7 +78,8 @@ def fill(rows: Rows, positions: np.ndarray, step: Step, timezone: str | None, re
     size = int(room.sum())
     if size == len(rows):
         return rows
-    widest = f"The longest gap, {room.max() - 1:,} steps of {step.alias!r}, ends at {rows.where(room.argmax() + 1)}."
+    after = rows.where(room.argmax() + 1)
+    widest = f"The longest gap, {room.max() - 1:,} steps of {step.alias!r}, ends at {after}."
     advice = f"{widest} Correct that time, or set `resample` to a coarser step."
     check_size(size, MAX_ROWS, "steps on the grid", advice)
     if len(rows) < 0.02 * size:

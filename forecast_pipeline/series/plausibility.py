@@ -1,6 +1,7 @@
 """Refuse values and times that are almost surely mistakes, before anything is trained on them."""
 
 import re
+from collections.abc import Callable
 
 import numpy as np
 
@@ -14,19 +15,18 @@ _CODE = re.compile(
 _FILL_VALUE = 1e20
 
 
-def refuse_missing_codes(rows: Rows, target: str, real_values: tuple[float, ...]) -> None:
+def refuse_missing_codes(
+    name: str, values: np.ndarray, real_values: tuple[float, ...], where: Callable[[np.integer], str]
+) -> None:
     """Loggers write -9999 or -200 for "no reading". Such a value is an extreme that stands far apart."""
-    for name, values in rows.values.items():
-        for extreme in (np.fmin.reduce(values), np.fmax.reduce(values)):
-            if extreme not in real_values and _is_code(float(extreme), values):
-                found = values == extreme
-                text = f"{extreme:.10g}"
-                raise UserError(
-                    f"Column {target if name == 'y' else name.partition(':')[2]!r} holds {text} on "
-                    f"{found.sum():,} of its rows, first {rows.where(np.argmax(found))}, far from its other values."
-                    f"{rows.in_series(rows.series[found])} If it stands for a missing reading, set "
-                    f"`missing_values=[{text}]`; if it is a real one, set `real_values=[{text}]`."
-                )
+    for extreme in (np.fmin.reduce(values), np.fmax.reduce(values)):
+        if _is_code(float(extreme), values) and not np.isclose(extreme, real_values, rtol=1e-7).any():
+            found, text = values == extreme, f"{extreme:.10g}"
+            raise UserError(
+                f"Column {name!r} holds {text} on {found.sum():,} of its rows, far from its other values, "
+                f"first at {where(np.argmax(found))}. If it stands for a missing reading, set "
+                f"`missing_values=[{text}]`; if it is a real one, set `real_values=[{text}]`."
+            )
 
 
 def _is_code(extreme: float, values: np.ndarray) -> bool:
@@ -64,6 +64,7 @@ def refuse_stray_times(rows: Rows) -> None:
         before, after = row - first[series] + 1, last[series] - row
         if min(before, after) <= 3 < max(before, after):
             raise UserError(
-                f"{rows.where(row if before < after else row + 1)} lies {gaps[row] / (365.25 * DAY):.1f} years "
-                f"from the other rows.{rows.in_series(rows.series[row : row + 1])} Correct its time or delete it."
+                f"{rows.where(row if before < after else row + 1)} lies {gaps[row] / (365.25 * DAY):.1f} "
+                f"years from the other rows.{rows.in_series(rows.series[row : row + 1])} Correct its time or "
+                "delete it."
             )

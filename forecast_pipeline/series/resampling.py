@@ -50,15 +50,17 @@ def resample(
         raise UserError(
             f"`resample` {coarse.alias!r} is finer than the rows, which are {fine.alias!r} apart."
         )
-    if fine.length > 0.99 * coarse.length and fine.unit != "fixed":
-        return rows
     opens, closes, previous, local = _buckets(rows, fine, coarse, timezone)
     starts = np.append(True, ~rows.continues | (closes[1:] != closes[:-1]))
     groups = np.cumsum(starts) - 1
     if fine.unit == "fixed":
         phase = usual(rows.time % fine.size)
         expected = (closes - phase) // fine.size - (opens - phase) // fine.size
-        room_before, room_after = (rows.time - opens) / fine.size, (closes - rows.time) / fine.size
+        # Irregular rows may have been coming faster of late, and then the next is due sooner.
+        pace = np.minimum(
+            fine.size, np.append(fine.size, np.where(rows.continues, np.diff(rows.time), fine.size))
+        )
+        room_before, room_after = (rows.time - opens) / fine.size, (closes - rows.time) / pace
     else:
         low, at, high = (fine.count(times) for times in (previous, rows.local, local))
         expected = (high - at) // fine.size + (at - low - 1) // fine.size + 1

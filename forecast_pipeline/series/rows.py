@@ -58,10 +58,14 @@ class Rows:
 
     def where(self, row: int | np.integer) -> str:
         origin = self.source.iloc[self.source_row[row]]
-        return place(origin["file"], origin["line"]) + (f" ({origin['local']})" if "local" in origin else "")
+        about = [origin["unique_id"]] if len(self.source["unique_id"].array.categories) > 1 else []
+        about += [str(origin["local"])] if "local" in origin else []
+        return place(origin["file"], origin["line"]) + (f" ({', '.join(about)})" if about else "")
 
     def in_series(self, series: np.ndarray) -> str:
         """A sentence that names these series, or nothing if the source has only one."""
+        if not len(series):
+            return ""
         names = self.source["unique_id"].array.categories
         return (
             f" Series: {listing(names[np.unique(series)], most=100)}."

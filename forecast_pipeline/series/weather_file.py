@@ -9,19 +9,17 @@ import pandas as pd
 
 from forecast_pipeline.errors import UserError
 from forecast_pipeline.series.clean_series import CleanSeries
-from forecast_pipeline.series.grid import as_times
 from forecast_pipeline.series.messages import listing
 from forecast_pipeline.series.plausibility import refuse_missing_codes
 from forecast_pipeline.series.reading.dates import Stamps
 from forecast_pipeline.series.reading.numbers import numbers
-from forecast_pipeline.series.reading.reader import origins, series_labels
+from forecast_pipeline.series.reading.reader import series_labels
 from forecast_pipeline.series.reading.roles import named_series_id
 from forecast_pipeline.series.reading.sources import load
 from forecast_pipeline.series.reading.table import Table
 from forecast_pipeline.series.reading.time_columns import find_time, holds_dates, words
 from forecast_pipeline.series.reading.times import parse_times
 from forecast_pipeline.series.reading.zones import place_in_time
-from forecast_pipeline.series.rows import Rows
 from forecast_pipeline.series.settings import ReadSettings
 
 _ISSUE_NAME = re.compile(
@@ -39,7 +37,7 @@ def read_weather(
     """
     if series.frequency is None:
         raise UserError("`weather_file` needs a series with a time column. Name it with `time`.")
-    # These settings describe the main file's layout; the rest say how the user's numbers and dates are written.
+    # These settings describe the main file's layout; the rest say how numbers and dates are written.
     own = replace(settings, target=None, time=None, sheet=None, time_format=None)
     table = load(source, own)
     covariates = {name: column for name in settings.future_covariates if (column := table.match(name))}
@@ -65,23 +63,17 @@ def read_weather(
     valid_times = _times(table, valid, series, own, runs)
     values = {f"future:{name}": numbers(table, column, own, []) for name, column in covariates.items()}
     frame = pd.DataFrame({"issued_at": issued, "ds": valid_times, **keys, **values})
-    rows = Rows(
-        codes,
-        issued.asi8,
-        issued.asi8,
-        values,
-        np.arange(len(table)),
-        pd.DataFrame({"unique_id": pd.Categorical(codes * 0), **origins(table)}),
-    )
-    refuse_missing_codes(rows, series.target, settings.real_values)
+    for name, column in covariates.items():
+        refuse_missing_codes(column, values[f"future:{name}"], settings.real_values, table.where)
 
     index = ["issued_at", "ds", *keys]
     frame = frame.dropna(subset=index).drop_duplicates()
     repeated = frame.index[frame.duplicated(index)]
     if len(repeated) and not settings.merge_duplicates:
         raise UserError(
-            f"{table.where(repeated[0])} repeats an issue time and a valid time with other values. If the file "
-            "holds several places, give it the `series_id` column; to average them, set `merge_duplicates=true`."
+            f"{table.where(repeated[0])} repeats an issue time and a valid time with other values. If the "
+            "file holds several places, give it the `series_id` column; to average them, set "
+            "`merge_duplicates=true`."
         )
     return frame.groupby(index, observed=True, as_index=False).mean()
 
@@ -126,6 +118,7 @@ def _times(
         frame = series.frame
         if (frame["ds"].dt.tz_localize(None) != frame["local"]).any():
             raise UserError(
-                f"The times of the series have a UTC offset and those in {table.name} have none. Set `timezone`."
+                f"The times of the series have a UTC offset and those in {table.name} have none. Set "
+                "`timezone`."
             )
-    return as_times(place_in_time(stamps, runs, series.timezone, [])[0].asi8, series.timezone)
+    return place_in_time(stamps, runs, series.timezone, [])[0]

@@ -13,7 +13,7 @@ from forecast_pipeline.series.reading.cells import WEEKDAY, plain
 NO_TIME = np.datetime64("NaT", "us")
 _CLOCK = r"(?:\d{1,2}(?::\d\d){1,2}(?:[.,]\d+)?|\d{1,2}(?:\.\d\d){1,2})(?: ?[ap]m)?|\d{1,2} ?[ap]m"
 _ZONE = r"z|(?:utc|gmt)? ?[-+]\d\d?(?::?\d\d)?|[a-z]{3,4}"
-_STAMP = rf"^(?P<date>.*?)(?:(?:^|[ t_,]+)(?P<clock>{_CLOCK}) ?(?P<zone>{_ZONE})?)?$"
+_STAMP = rf"^(?P<date>.*?)(?:(?:^|[ t_,]+|:)(?P<clock>{_CLOCK}) ?(?P<zone>{_ZONE})?)?$"
 # Only names that mean one offset the world over; CST, IST and BST do not.
 _ZONE_HOURS = {"z": 0, "utc": 0, "gmt": 0, "wet": 0, "west": 1, "cet": 1, "mez": 1, "cest": 2, "mesz": 2}
 _ZONE_HOURS |= {"eet": 2, "eest": 3, "est": -5, "edt": -4, "mst": -7, "mdt": -6, "pst": -8, "pdt": -7}
@@ -40,12 +40,12 @@ class Stamps:
 
 
 def from_datetimes(column: pd.Series) -> Stamps:
-    times = pd.DatetimeIndex(column).as_unit("us")
+    times = column.array.as_unit("us") if column.array.unit != "us" else column.array
     if times.tz is None:
         return Stamps(times.to_numpy())
     wall = times.tz_localize(None).to_numpy()
     zone = getattr(times.tz, "key", None) or getattr(times.tz, "zone", None)
-    return Stamps(wall, wall - times.tz_convert(None).to_numpy(), zone)
+    return Stamps(wall, wall - times.asi8.view("M8[us]"), zone)
 
 
 def from_format(cells: pd.Series, time_format: str) -> Stamps:
@@ -126,11 +126,11 @@ def _after_1970(microseconds: np.ndarray) -> np.ndarray:
 
 
 def _parts(cells: pd.Series) -> tuple[tuple[np.ndarray, pd.Series], np.ndarray, np.ndarray | None]:
-    """Date, clock time and offset. A million stamps have few distinct ones of each, and only those are parsed."""
+    """Date, clock time and offset. A million stamps have few distinct ones; only those are parsed."""
     text = plain(cells).str.lower()
     # Of an interval, the start. Of 20240131T0930 and its like, the same with colons.
     text = text.str.replace(r"(:\d\d) ?(?: - |–|~| to ) ?\d.*", r"\1", regex=True)
-    text = text.str.replace(r"^(\d{8})[ t_-](\d\d)(\d\d)(\d\d)?", r"\1 \2:\3:\4", regex=True)
+    text = text.str.replace(r"^(\d{8})[ t_:-](\d\d)(\d\d)(\d\d)?", r"\1 \2:\3:\4", regex=True)
     text = text.str.replace(r":($|[z+-])", r"\1", regex=True)
     parts = pc.extract_regex(pa.array(text), f"(?s){_STAMP}")
     dates, clocks, zones = (

@@ -13,7 +13,10 @@ from forecast_pipeline.series.reading.table import Table, distinct_names, folded
 
 _HEAD_ROWS = 1000
 _VALUE = f"{NUMBER}|{DATE}|{CLOCK}"
-_SUMMARY = r"(?:grand |sub)?(?:totals?|sum|summe|gesamt|mean|average|avg|min(?:imum)?|max(?:imum)?|合计|总计)(?:[ :].*)?"
+_SUMMARY = (
+    r"(?:grand |sub)?(?:totals?|sum|summe|gesamt|mean|average|avg|min(?:imum)?|max(?:imum)?|合计|总计)"
+    r"(?:[ :].*)?"
+)
 _UNIT = re.compile(
     r"[\[(].*[\])]|units?|-|%|°.*|deg.*|[kmg]?(wh?|var?h?|v|a|hz|pa|j)|hpa|m?bar|[cfk]|[ck]?m|mm|kg|t|s|h|ppm"
     r"|rpm|usd|eur|gbp|[$€£]|pcs|count|utc|ts|rn|avg|smp|.{1,4}/.{1,3}|(yyyy|dd|mm|hh)[-/.:].*",
@@ -40,9 +43,9 @@ def find_table(name: str, cells: pd.DataFrame, separator: str | None, target: st
     values = [column for column in values if 2 * len(body[column]) >= fullest]
     dates = [column for column in values if mostly(body[column], DATE)]
     anchor = cells[(dates or values)[0]]
-    is_data = looks_like(plain(anchor), DATE if dates else _VALUE).to_numpy(copy=True)
+    is_data = looks_like(plain(anchor), DATE if dates else _VALUE)
     if not dates:
-        is_data |= (is_missing(anchor) & (anchor != "")).to_numpy()
+        is_data |= is_missing(anchor) & (anchor != "").to_numpy()
 
     head = filled[:_HEAD_ROWS]
     above = head[: _first_run(is_data[head])]
@@ -142,6 +145,7 @@ def _refuse_spill(
         spilled = column.str.match(r"-?\d").to_numpy()
         if spilled.any():
             raise UserError(
-                f"{place(name, lines[spilled.argmax()])} has more cells than the header has names. If a number "
-                f"or a name holds {separator!r}, put it in quotes or save the file with another separator."
+                f"{place(name, lines[spilled.argmax()])} has more cells than the header has names. If a "
+                f"number or a name holds {separator!r}, put it in quotes or save the file with another "
+                "separator."
             )

@@ -22,7 +22,7 @@ def is_numeric(column: pd.Series, settings: ReadSettings) -> bool:
     cells = sample(column)
     # A long tail of "-" may hide the few readings from the sample.
     cells = cells if not is_missing(cells).all() else sample(column[~is_missing(column)])
-    return mostly(cells[~cells.isin(_missing_words(settings))], NUMBER)
+    return mostly(cells[~cells.isin(_missing_words(settings))] if settings.missing_values else cells, NUMBER)
 
 
 def numbers(table: Table, name: str, settings: ReadSettings, repairs: list[Repair]) -> np.ndarray:
@@ -62,9 +62,9 @@ def _from_text(
     table: Table, name: str, cells: pd.Series, settings: ReadSettings, repairs: list[Repair]
 ) -> np.ndarray:
     mark = settings.decimal or _decimal_mark(table, name, cells)
-    if mark == ".":
+    if not cells.str.contains(_OTHER_MARK[mark], regex=False).any():
         try:
-            return _cast(cells, cells == "")
+            return _cast(cells if mark == "." else cells.str.replace(",", "."), (cells == "").to_numpy())
         except pa.ArrowInvalid:
             pass  # Most columns are plain; only the others pay for the patterns below.
 
@@ -86,8 +86,12 @@ def _from_text(
     return _cast(text.str.replace(_OTHER_MARK[mark], "").str.replace(",", "."), missing)
 
 
-def _cast(text: pd.Series, missing: pd.Series) -> np.ndarray:
-    return pa.array(text.mask(missing)).cast(pa.float64()).to_numpy(zero_copy_only=False)
+def _cast(text: pd.Series, missing: np.ndarray) -> np.ndarray:
+    return (
+        pa.array(text.mask(missing) if missing.any() else text)
+        .cast(pa.float64())
+        .to_numpy(zero_copy_only=False)
+    )
 
 
 def _pattern(mark: str) -> str:
@@ -106,7 +110,7 @@ def _bare(cells: pd.Series) -> pd.Series:
 
 def _decimal_mark(table: Table, name: str, cells: pd.Series) -> str:
     """The column's own evidence decides, then the other columns'. 1,234 alone is no evidence."""
-    mark = _evident_mark(_bare(sample(cells)))
+    mark = _evident_mark(sample(cells))
     if mark:
         return mark
     has_comma = cells.str.contains(",", regex=False).any()
@@ -120,9 +124,7 @@ def _decimal_mark(table: Table, name: str, cells: pd.Series) -> str:
     mark = _evident_mark(text)
     if mark or not doubtful.any():
         return mark or "."
-    elsewhere = {
-        _evident_mark(_bare(sample(other))) for other in table.columns.values() if is_text(other)
-    } - {None}
+    elsewhere = {_evident_mark(sample(other)) for other in table.columns.values() if is_text(other)} - {None}
     if len(elsewhere) == 1:
         return str(elsewhere.pop())
     # Whoever writes 987 without decimals would not write 1.230 with a closing zero, unless it means 1230.

@@ -56,8 +56,10 @@ def read(source: Path | pd.DataFrame, settings: ReadSettings) -> RawSeries:
         columns[role] = (
             np.full(len(table), np.nan) if name is None else numbers(table, name, settings, repairs)
         )
+    columns["file"] = _one_label(table.name, len(table)) if table.files is None else table.files
+    columns["line"] = table.lines
 
-    frame = pd.DataFrame({**columns, **origins(table)}, copy=False)
+    frame = pd.DataFrame(columns, copy=False)
     if isinstance(stamps, Stamps):
         frame = _without(frame, np.isnat(stamps.instants), table, "time", repairs)
     frame = _without(frame, frame["unique_id"].isna().to_numpy(), table, "series_id", repairs)
@@ -83,14 +85,6 @@ def series_labels(table: Table, name: str) -> pd.Categorical:
     return pd.Categorical(pd.array([label or None for label in names], dtype="str")).take(
         codes, allow_fill=True
     )
-
-
-def origins(table: Table) -> dict[str, object]:
-    """The columns that say where each row came from."""
-    return {
-        "file": _one_label(table.name, len(table)) if table.files is None else table.files,
-        "line": table.lines,
-    }
 
 
 def _one_label(name: str, rows: int) -> pd.Categorical:
@@ -129,8 +123,9 @@ def _step_numbers(
     uneven = ~(np.abs(counts - np.round(counts)) < 0.25)
     if uneven.any():
         raise UserError(
-            f"{table.where(np.argmax(uneven))}: column {time[0]!r} holds neither dates nor evenly spaced steps. "
-            "Name the time column with `time`, give `time_format`, or set `time=[]` to read the rows in order."
+            f"{table.where(np.argmax(uneven))}: column {time[0]!r} holds neither dates nor evenly spaced "
+            "steps. Name the time column with `time`, give `time_format`, or set `time=[]` to read the rows "
+            "in order."
         )
     return np.round(counts).astype(np.int64)
 
@@ -138,15 +133,15 @@ def _step_numbers(
 def _without(
     frame: pd.DataFrame, lacking: np.ndarray, table: Table, setting: str, repairs: list[Repair]
 ) -> pd.DataFrame:
-    """Drop the few rows that lack a time or a series. Many of them mean that the column is not the right one."""
+    """Drop the few rows that lack a time or a series. Many mean that the column is the wrong one."""
     if not lacking.any():
         return frame
     measured = frame[lacking & frame["y"].notna().to_numpy()]
     if len(measured) > max(1, 0.01 * len(frame)) or lacking.all():
         first = (measured if len(measured) else frame).index[0]
         raise UserError(
-            f"{table.where(first)} has an empty `{setting}` cell (rows like it: {lacking.sum():,}). Fill it in on "
-            f"every row, or name another column with `{setting}`."
+            f"{table.where(first)} has an empty `{setting}` cell (rows like it: {lacking.sum():,}). Fill it "
+            f"in on every row, or name another column with `{setting}`."
         )
     note(repairs, f"no_{setting}", lacking.sum(), f"Rows with an empty `{setting}` cell were dropped.")
     return frame[~lacking].reset_index(drop=True)

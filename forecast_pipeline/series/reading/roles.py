@@ -15,6 +15,7 @@ from forecast_pipeline.series.reading.time_columns import holds_clock, holds_dat
 from forecast_pipeline.series.settings import ReadSettings
 
 _SERIES_NAMES = ("unique id", "series id", "item id", "series")
+_PERIODS_A_DAY = (24, 25, 48, 50, 96, 100, 144, 288)
 _COUNTER_NAME = re.compile(r"|no|nr|n|id|idx|index|row|record|序号|unnamed.*|column \d+")
 
 
@@ -62,9 +63,11 @@ def find_series_id(
     if not len(rows):
         return None
 
-    probes = [target] if target else _measurements(table, free, settings)[-3:]
-    distinct = pd.DataFrame({n: table.columns[name].array[rows] for n, name in enumerate(probes)})
-    rows = rows[~distinct.assign(time=times[rows]).duplicated().to_numpy()]
+    # Files that overlap, or a few stray repeats, hint at several series only where their values differ.
+    if table.files is not None or len(rows) < 2 * MANY_DUPLICATES * len(table):
+        probes = [target] if target else _measurements(table, free, settings)[-3:]
+        distinct = pd.DataFrame({n: table.columns[name].array[rows] for n, name in enumerate(probes)})
+        rows = rows[~distinct.assign(time=times[rows]).duplicated().to_numpy()]
     clashes = pd.Index(times[rows]).duplicated()
     share = clashes.sum() / len(table)
     if not clashes.any() or (share < 1 / 3 and _only_clock_changes(times[rows][clashes])):
@@ -72,22 +75,27 @@ def find_series_id(
 
     labels = {}
     most_at_once = pd.Series(times[rows]).value_counts().max()
-    for name in filter(lambda name: _holds_labels(table.columns[name]), free):
+    for name in (name for name in free if _holds_labels(table.columns[name])):
         codes, found = pd.factorize(table.columns[name])
         left = pd.DataFrame({"label": codes[rows], "time": times[rows]}).duplicated().sum()
-        if left <= 0.1 * clashes.sum() and len(found) <= 2 * most_at_once:
+        # Whole-number measurements also differ from row to row, but take many more values.
+        few = len(found) <= 2 * most_at_once
+        few |= len(found) <= len(table) / 10 and not is_numeric(table.columns[name], settings)
+        if few and left <= 0.1 * clashes.sum():
             labels[name] = codes
     if not labels:
         return None
     # A number and a name for the same meter are one answer; the name reads better.
     best = min(labels, key=lambda name: (is_numeric(table.columns[name], settings), labels[name].max()))
     agreed = all(np.array_equal(codes, labels[best]) for codes in labels.values())
-    if agreed and share > MANY_DUPLICATES:
+    # 24, 48 or 96 numbers a day are more likely its hours or quarter hours than as many series.
+    periods = is_numeric(table.columns[best], settings) and (labels[best].max() + 1) in _PERIODS_A_DAY
+    if agreed and share > MANY_DUPLICATES and not periods and part_of(best) is None:
         return best
     raise UserError(
         f"In {table.name}, {clashes.sum():,} rows repeat a time with another value, and differ in "
-        f"{listing(labels)}. If they are separate series, name the column with `series_id`; if they are one, "
-        "set `merge_duplicates=true`."
+        f"{listing(labels)}. If they are separate series, name the column with `series_id`; if it is part of "
+        "the time, add it to `time`; to average such rows, set `merge_duplicates=true`."
     )
 
 

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from forecast_pipeline.errors import UserError
+from forecast_pipeline.series.messages import place
 
 _ENCODINGS = ["utf_8", "utf_16", "gb18030", "cp1252"]
 _SAMPLE_BYTES = 200_000
@@ -39,13 +40,20 @@ def text_cells(path: Path, decimal: str | None) -> tuple[pd.DataFrame, str | Non
         raise UserError(
             f"{path.name} cannot be split into columns. Check it for a quote that is never closed. ({error})"
         ) from error
+    if content.count(b'"') % 2 and len(cells) < content.count(b"\n"):
+        opened = np.logical_or.reduce([cells[column].str.contains("\n", regex=False) for column in cells])
+        raise UserError(
+            f"{place(path.name, cells.index[opened.argmax()])} opens a quote that is never closed."
+        )
     return cells, None if separator == _ONE_COLUMN else separator
 
 
 def _as_utf8(path: Path) -> bytes:
     import charset_normalizer
 
-    match = charset_normalizer.from_path(path, cp_isolation=_ENCODINGS, threshold=1.0).best()
+    matches = charset_normalizer.from_path(path, cp_isolation=_ENCODINGS, threshold=1.0)
+    # Best first. A table has too few letters to rank by, and bytes are hardly ever valid UTF-8 by chance.
+    match = min(matches, key=lambda candidate: candidate.encoding != "utf_8", default=None)
     content = b"\0" if match is None else str(match).removeprefix("\ufeff").encode()
     if b"\0" in content:
         raise UserError(

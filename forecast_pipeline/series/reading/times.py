@@ -43,13 +43,14 @@ def parse_times(table: Table, names: tuple[str, ...], settings: ReadSettings) ->
     if not unread.any():
         return stamps
     first = table.columns[names[0]]
-    damaged = unread & ~(is_missing(first) if is_text(first) else first.isna()).to_numpy()
+    damaged = unread & ~(is_missing(first) if is_text(first) else first.isna().to_numpy())
     if damaged.any():
         row = np.argmax(damaged)
         cause = "is not a time that can be read" if np.isnat(stamps.wall[row]) else "has no known UTC offset"
         raise UserError(
             f"{table.where(row)}: {_joined(table, names).iloc[row]!r} in {listing(names)} {cause} (rows like "
-            f"it: {damaged.sum():,}). Correct it, or check the settings `time`, `day_first` and `time_format`."
+            f"it: {damaged.sum():,}). Correct it, or check the settings `time`, `day_first` and "
+            "`time_format`."
         )
     return stamps
 
@@ -114,6 +115,9 @@ def _from_parts(table: Table, parts: dict[str | None, str]) -> Stamps:
         return pd.to_numeric(column, errors="coerce").to_numpy(dtype=float, na_value=np.nan)
 
     year = part("year")
+    if "week" in parts:
+        weeks = pd.DataFrame({"year": year, "week": part("week")}).fillna(0).astype(int).astype("str")
+        return dates.from_text(weeks["year"] + "-w" + weeks["week"])[0]
     year = np.where(year < 100, year + np.where(year < 69, 2000, 1900), year)
     month = 3 * part("quarter") - 2 if "quarter" in parts and "month" not in parts else part("month")
     days = pd.to_datetime(pd.DataFrame({"year": year, "month": month, "day": part("day")}), errors="coerce")
@@ -122,6 +126,11 @@ def _from_parts(table: Table, parts: dict[str | None, str]) -> Stamps:
 
 def _clock_from_parts(table: Table, parts: dict[str | None, str]) -> np.ndarray:
     seconds = np.zeros(len(table))
+    if "period" in parts:
+        # Markets number the equal periods of a day; the day on which the clocks go back has a few more.
+        periods = _plain_numbers(table, parts["period"])
+        count = next((n for n in (24, 48, 96, 144, 288) if n - 1 <= np.nanmax(periods) <= 1.05 * n), np.nan)
+        seconds += (periods - (np.nanmin(periods) > 0)) * 86_400 / count
     for part in _SECONDS.keys() & parts.keys():
         values = _plain_numbers(table, parts[part])
         if part == "hour" and np.nanmax(values, initial=0) >= 100:
@@ -150,8 +159,8 @@ def _choose(table: Table, names: tuple[str, ...], readings: list[Stamps], day_fi
             row = np.argmax(differs)
             one, other = (pd.Timestamp(reading.wall[row]).strftime("%d %B %Y") for reading in (best, rival))
             raise UserError(
-                f"{table.where(row)}: {_joined(table, names).iloc[row]!r} may be {one} or {other}, and the other "
-                "rows fit both. Set `day_first` to true or false, or give `time_format`."
+                f"{table.where(row)}: {_joined(table, names).iloc[row]!r} may be {one} or {other}, and the "
+                "other rows fit both. Set `day_first` to true or false, or give `time_format`."
             )
     # Readings that agree on every row, such as 01/01/2024, say nothing about the order.
     alike = sum(np.array_equal(reading.wall, best.wall, equal_nan=True) for reading in readings)

@@ -18,7 +18,9 @@ def workbook_table(path: Path, settings: ReadSettings) -> Table | None:
     try:
         with pd.ExcelFile(path, engine="calamine") as book:
             sheets = {
-                name: book.parse(name, header=None, dtype=object, na_filter=False).to_numpy().tolist()
+                name: pd.read_excel(book, name, header=None, dtype=object, na_filter=False)
+                .to_numpy()
+                .tolist()
                 for name in _wanted(path, book.sheet_names, settings.sheet)
             }
     except CalamineError as error:

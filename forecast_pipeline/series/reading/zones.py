@@ -23,7 +23,7 @@ def place_in_time(
         _check_zone(timezone)
     if stamps.offset is not None:
         zone = timezone or stamps.zone or "UTC"
-        times = as_times((stamps.wall - stamps.offset).view(np.int64), zone)
+        times = as_times(stamps.instants.view(np.int64), zone)
         return times, times.tz_localize(None).to_numpy() if timezone else stamps.wall, zone
     walls = pd.DatetimeIndex(stamps.wall, copy=False)
     if timezone is None:
@@ -42,7 +42,7 @@ def place_in_time(
 
 
 def _second_pass(wall: np.ndarray, series: np.ndarray | None, unclear: np.ndarray) -> np.ndarray:
-    """Of two rows with one wall-clock time, the lower in the file is the later, unless the newest is on top."""
+    """Of two rows with one wall-clock time, the lower is the later, unless the newest is on top."""
     if series is None:
         return np.ones(len(unclear), dtype=bool)
     newest_first = np.sign(np.diff(wall.view(np.int64))).sum() < 0

@@ -1,0 +1,40 @@
+"""Small inputs and shortcuts for the tests of reading and cleaning."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from forecast_pipeline.series.clean import clean
+from forecast_pipeline.series.clean_series import CleanSeries
+from forecast_pipeline.series.reading import read
+from forecast_pipeline.series.settings import ReadSettings
+
+
+def cleaned(source: Path | pd.DataFrame, frequency: str | None = None, **settings: object) -> CleanSeries:
+    chosen = ReadSettings(**settings)
+    return clean(read(source, chosen), chosen, frequency)
+
+
+def saved(folder: Path, text: str, name: str = "load.csv", encoding: str = "utf-8") -> Path:
+    path = folder / name
+    path.write_bytes(text.encode(encoding))
+    return path
+
+
+def ramp(times: object) -> pd.DataFrame:
+    """`load` is 0.5, 1.5, 2.5 and so on."""
+    return pd.DataFrame({"time": times, "load": np.arange(len(times)) + 0.5})
+
+
+def hourly(rows: int = 48, start: str = "2024-03-12", tz: str | None = None) -> pd.DataFrame:
+    return ramp(pd.date_range(start, periods=rows, freq="h", tz=tz))
+
+
+def counts(series: CleanSeries) -> dict[str, int]:
+    return {repair.kind: repair.count for repair in series.repairs}
+
+
+def assert_holds(series: CleanSeries, expected: pd.DataFrame) -> None:
+    assert series.frame["ds"].tolist() == expected["time"].tolist()
+    np.testing.assert_array_equal(series.frame["y"], expected["load"])

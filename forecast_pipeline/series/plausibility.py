@@ -21,7 +21,7 @@ def refuse_missing_codes(
     """Loggers write -9999 or -200 for "no reading". Such a value is an extreme that stands far apart."""
     for extreme in (np.fmin.reduce(values), np.fmax.reduce(values)):
         if _is_code(float(extreme), values) and not np.isclose(extreme, real_values, rtol=1e-7).any():
-            found, text = values == extreme, f"{extreme:.10g}"
+            found, text = values == extreme, _short(extreme)
             raise UserError(
                 f"Column {name!r} holds {text} on {found.sum():,} of its rows, far from its other values, "
                 f"first at {where(np.argmax(found))}. If it stands for a missing reading, set "
@@ -29,9 +29,14 @@ def refuse_missing_codes(
             )
 
 
+def _short(value: float) -> str:
+    """Without the digits that a 32-bit float adds to -999.9."""
+    return f"{round(float(value), 3):.10g}"
+
+
 def _is_code(extreme: float, values: np.ndarray) -> bool:
-    well_known = _CODE.fullmatch(f"{round(extreme, 3):.10g}") is not None or abs(extreme) >= _FILL_VALUE
-    if not well_known and not (extreme < 0 and extreme.is_integer()):
+    well_known = _CODE.fullmatch(_short(extreme)) is not None or abs(extreme) >= _FILL_VALUE
+    if not well_known and not (extreme in (-1, -9) or (extreme <= -50 and extreme.is_integer())):
         return False
     count = (values == extreme).sum()
     others = np.unique(values[(values != extreme) & ~np.isnan(values)])
@@ -41,7 +46,7 @@ def _is_code(extreme: float, values: np.ndarray) -> bool:
     if well_known:
         # A second code may stand between this one and the readings.
         nearest = (
-            others[min(1, len(others) - 1)] if _CODE.fullmatch(f"{nearest:.10g}") and extreme < 0 else nearest
+            others[min(1, len(others) - 1)] if _CODE.fullmatch(_short(nearest)) and extreme < 0 else nearest
         )
         apart = abs(extreme) > 2 * abs(nearest) or extreme * nearest < 0
         return bool(apart and (count >= 3 or abs(extreme) >= 999 or extreme < 0 <= nearest))

@@ -15,7 +15,7 @@ from forecast_pipeline.series.clean_series import Repair
 from forecast_pipeline.series.messages import note
 from forecast_pipeline.series.placing import instants
 from forecast_pipeline.series.rows import Rows, totals
-from forecast_pipeline.series.step import DAY, HOUR, Step, midnights, step_of, usual
+from forecast_pipeline.series.step import DAY, HOUR, SECOND, Step, midnights, step_of, usual
 
 _PERIOD_ENDS = {
     "M": "ME",
@@ -106,11 +106,11 @@ def _buckets(rows: Rows, fine: Step, coarse: Step, timezone: str | None) -> tupl
         counts = coarse.count(rows.local if fine.unit == "fixed" else midnights(rows.local))
         anchor = to_offset(coarse.alias).rollforward(pd.Timestamp(0)).as_unit("us").asm8.view(np.int64)
         counts = counts + (coarse.count(np.array([anchor])) - counts) % coarse.size
-        clock = (
-            (rows.local % DAY).max()
-            if fine.unit != "fixed"
-            else max((rows.local % DAY).max(), DAY - fine.size)
-        )
+        clock = (rows.local % DAY).max()
+        if fine.unit == "fixed":
+            # The day's last step, even if no row has reached it yet. Irregular rows may come until its end.
+            regular = DAY % fine.size == 0 and np.ptp(rows.local % fine.size) == 0
+            clock = max(clock, DAY - (fine.size - clock % fine.size if regular else SECOND))
         local, previous = coarse.time(counts) + clock, coarse.time(counts - coarse.size) + clock
 
     # With offsets alone, a bucket opens at the offset of its first row and closes at that of its last.

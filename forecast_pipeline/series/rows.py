@@ -67,11 +67,7 @@ class Rows:
         if not len(series):
             return ""
         names = self.source["unique_id"].array.categories
-        return (
-            f" Series: {listing(names[np.unique(series)], most=100)}."
-            if len(names) > 1 and len(series)
-            else ""
-        )
+        return f" Series: {listing(names[np.unique(series)], most=100)}." if len(names) > 1 else ""
 
 
 def totals(groups: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -106,7 +106,9 @@ def usual(values: np.ndarray) -> int:
 
 
 def time_of_day(local: np.ndarray) -> int:
-    return usual(local % DAY)
+    clock = local % DAY
+    common = usual(clock)
+    return common if (clock == common).mean() > 0.25 else int(np.median(clock)) // HOUR * HOUR
 
 
 def midnights(local: np.ndarray) -> np.ndarray:

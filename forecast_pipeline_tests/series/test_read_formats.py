@@ -199,3 +199,18 @@ def test_a_quote_that_would_swallow_the_later_rows_is_refused(tmp_path):
     text = FRAME.assign(remark="ok").to_csv(index=False).replace("30.5,ok", '30.5,"check')
     with pytest.raises(UserError, match="row 32 opens a quote"):
         cleaned(saved(tmp_path, text))
+
+
+def test_files_without_time_are_joined_only_when_asked(tmp_path):
+    for part in (2, 10):
+        saved(tmp_path, f"load\n{part}\n{part + 1}\n", f"part{part}.csv")
+    with pytest.raises(UserError, match=r"`series_id=.*`time=\[\]`"):
+        cleaned(tmp_path)
+    assert cleaned(tmp_path, time=()).frame["y"].tolist() == [2, 3, 10, 11]
+    assert cleaned(tmp_path, series_id="file").frame["unique_id"].nunique() == 2
+
+
+def test_a_sentence_above_aligned_columns_is_no_header(tmp_path):
+    series = cleaned(saved(tmp_path, "# the load of the north feeder\n" + BODY.replace(",", "  ")))
+    assert series.target == "column 3"
+    assert_holds(series, FRAME)

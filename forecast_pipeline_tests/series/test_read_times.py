@@ -185,3 +185,8 @@ def test_dates_in_another_language_are_not_passed_over():
     with pytest.raises(UserError, match="März"):
         cleaned(frame)
     assert cleaned(frame, time=()).frequency is None
+
+
+@pytest.mark.parametrize("first", [1990, 45_000])
+def test_a_step_counter_is_not_taken_for_years_or_serial_days(first):
+    assert cleaned(pd.DataFrame({"step": range(first, first + 9), "load": 1.0})).frequency is None

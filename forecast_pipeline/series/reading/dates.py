@@ -131,7 +131,8 @@ def _parts(cells: pd.Series) -> tuple[tuple[np.ndarray, pd.Series], np.ndarray, 
     # Of an interval, the start. Of 20240131T0930 and its like, the same with colons.
     text = text.str.replace(r"(:\d\d) ?(?: - |–|~| to ) ?\d.*", r"\1", regex=True)
     text = text.str.replace(r"^(\d{8})[ t_:-](\d\d)(\d\d)(\d\d)?", r"\1 \2:\3:\4", regex=True)
-    text = text.str.replace(r":($|[z+-])", r"\1", regex=True)
+    # "DST" marks the repeated hour, which the order of the rows shows as well.
+    text = text.str.replace(r":($|[z+-])| dst$", r"\1", regex=True)
     parts = pc.extract_regex(pa.array(text), f"(?s){_STAMP}")
     dates, clocks, zones = (
         pd.factorize(pc.struct_field(parts, n).to_pandas()) for n in ("date", "clock", "zone")

@@ -49,6 +49,9 @@ def find_table(name: str, cells: pd.DataFrame, separator: str | None, target: st
 
     head = filled[:_HEAD_ROWS]
     above = head[: _first_run(is_data[head])]
+    if separator == " " and not len(body[cells.columns[-1]]):
+        # Blanks split a sentence too, but into more cells than the table has.
+        above = above[(cells.iloc[above, -1] == "").to_numpy()]
     header = _header(cells.iloc[above][values], is_data[above], target)
     start = int(np.argmax(is_data)) if header is None else above[header] + 1
     keep = ~blank

@@ -56,6 +56,11 @@ def find_series_id(
     """The column that explains why rows with different values share a time."""
     free = [name for name in table.columns if name not in taken]
     if times is None:
+        if table.files is not None and settings.time is None:
+            raise UserError(
+                f"The files of {table.name} have no time column. If each is a series, set "
+                '`series_id="file"`; if they continue one another in the order of their names, set `time=[]`.'
+            )
         return next((name for name in free if _runs_in_blocks(name, table.columns[name])), None)
     if not free or settings.merge_duplicates or (times[1:] > times[:-1]).all():
         return None

@@ -1,5 +1,6 @@
 """One table from a file, a folder of files or a DataFrame."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -20,7 +21,6 @@ from forecast_pipeline.series.settings import ReadSettings
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 _PARQUET = (".parquet", ".pq")
 SUFFIXES = (".csv", ".tsv", ".txt", ".dat", *_WORKBOOKS, *_PARQUET, ".mat")
-FILE_COLUMN = "file"
 _NOT_DATA = (".", "~$", "readme", "license", "licence")
 _SHORTEN = "Keep only the recent rows or the needed columns."
 
@@ -32,11 +32,13 @@ def source_files(path: Path) -> list[Path]:
         raise UserError(f"There is no file or folder {str(path)!r}.{suggestion(path.name, near)}")
     if not path.is_dir():
         return [path]
-    return sorted(
-        file
-        for file in path.iterdir()
-        if file.is_file() and file.suffix.lower() in SUFFIXES and not file.name.lower().startswith(_NOT_DATA)
-    )
+    files = [file for file in path.iterdir() if file.is_file() and file.suffix.lower() in SUFFIXES]
+    return sorted((file for file in files if not file.name.lower().startswith(_NOT_DATA)), key=_name_order)
+
+
+def _name_order(file: Path) -> str:
+    """part2 comes before part10."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), file.name)
 
 
 def load(source: Path | pd.DataFrame, settings: ReadSettings) -> Table:
@@ -134,7 +136,7 @@ def _stacked(name: str, tables: list[Table]) -> Table:
 
     sizes = [len(table) for table in tables]
     files = pd.Categorical.from_codes(np.repeat(range(len(tables)), sizes), [table.name for table in tables])
-    columns.setdefault(FILE_COLUMN, pd.Series(files.map(lambda file: Path(file).stem), dtype="str"))
+    columns.setdefault("file", pd.Series(files.map(lambda file: Path(file).stem), dtype="str"))
     repairs: dict[str, Repair] = {}
     for repair in (repair for table in tables for repair in table.repairs):
         earlier = repairs[repair.kind].count if repair.kind in repairs else 0

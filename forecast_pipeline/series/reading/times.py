@@ -1,6 +1,7 @@
 """The time of every row, from one column or several."""
 
 import calendar
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -13,7 +14,7 @@ from forecast_pipeline.series.reading.cells import is_missing, mostly
 from forecast_pipeline.series.reading.dates import Stamps
 from forecast_pipeline.series.reading.numbers import is_numeric, numbers
 from forecast_pipeline.series.reading.table import Table, is_text, sample
-from forecast_pipeline.series.reading.time_columns import holds_clock, holds_dates, part_of
+from forecast_pipeline.series.reading.time_columns import holds_clock, holds_dates, part_of, words
 from forecast_pipeline.series.settings import ReadSettings
 from forecast_pipeline.series.step import regularity
 
@@ -101,7 +102,10 @@ def _column_readings(table: Table, name: str, years: bool) -> list[Stamps]:
         dotted_month = mostly(sample(column), r"\d{4}\.(?:0\d|1[0-2])") and not years
         if dotted_month or holds_dates(column) or not is_numeric(column, ReadSettings()):
             return dates.from_text(column)
-    stamps = dates.from_numbers(_plain_numbers(table, name))
+    values = _plain_numbers(table, name)
+    # Step 2000 is not a year, nor step 40000 a sheet's serial day.
+    counter = re.fullmatch("t|(time )?(step|idx|index)", words(name)) and not (values > 1e7).any()
+    stamps = None if counter else dates.from_numbers(values)
     return [] if stamps is None else [stamps]
 
 

@@ -19,3 +19,9 @@ def part(settings: object, group: type[T]) -> T:
     """The values of one group, taken from settings that include it."""
     fields = dataclasses.fields(group)  # type: ignore[arg-type]
     return group(**{field.name: getattr(settings, field.name) for field in fields})
+
+
+def changed(settings: Any) -> dict[str, Any]:
+    """The values that differ from their defaults."""
+    defaults = type(settings)()
+    return {name: value for name, value in vars(settings).items() if value != getattr(defaults, name)}

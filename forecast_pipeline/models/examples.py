@@ -1,0 +1,51 @@
+"""The data of a training: windows with their targets and linear anchors, fold by fold."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from forecast_pipeline.models.batches import ScaledRows
+
+Fitness = Literal["rmse", "mae", "mape"]
+
+
+@dataclass(frozen=True)
+class Examples:
+    origins: np.ndarray
+    anchor: np.ndarray  # (origins, horizon), scaled
+    target: np.ndarray  # (origins, horizon), scaled; NaN where it does not count
+    recency: np.ndarray  # (origins,) from 0 at a series' first training row to 1 at its last
+
+
+@dataclass(frozen=True)
+class Validation:
+    origins: np.ndarray
+    anchor: np.ndarray  # (origins, horizon), scaled
+    actual: np.ndarray  # (origins, horizon) in the target's unit; NaN where it does not count
+    offset: np.ndarray  # (origins, 1): with `scale`, takes a prediction back to the target's unit
+    scale: np.ndarray
+    unit: np.ndarray  # (origins, 1): what errors are divided by, so that a panel's series weigh alike
+    checked: np.ndarray  # the positions of the origins that are scored during training
+    places: np.ndarray  # the position of each origin among those of all folds
+
+
+@dataclass(frozen=True)
+class Fold:
+    rows: ScaledRows
+    train: Examples
+    valid: Validation | None
+
+
+@dataclass(frozen=True)
+class TrainingData:
+    key: str  # equal keys mean equal data, so a worker needs it only once
+    folds: tuple[Fold, ...]
+    fitness: Fitness = "rmse"
+
+
+def fitness_of(predicted: np.ndarray, actual: np.ndarray, unit: np.ndarray, kind: Fitness) -> float:
+    """NaN if any prediction that counts is NaN."""
+    counted = ~np.isnan(actual)
+    errors = np.abs((predicted - actual) / (actual / 100 if kind == "mape" else unit))[counted]
+    return float(np.sqrt(np.mean(errors**2)) if kind == "rmse" else np.mean(errors))

@@ -1,0 +1,84 @@
+"""What the two linear models regress on. All are differences, so a shift of level changes nothing."""
+
+import math
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from forecast_pipeline.models.batches import Batch
+from forecast_pipeline.series.layout import PROFILE_CYCLES, Layout
+
+
+class Features(NamedTuple):
+    shared: Tensor  # (batch, features): the same for every lead
+    per_lead: Tensor  # (batch, horizon, features)
+
+
+def harmonics(clock: Tensor, counts: tuple[int, int, int]) -> Tensor:
+    """(batch, 3) phases become (batch, 2 * sum(counts)) sines and cosines."""
+    turns = [clock[:, i, None] * torch.arange(1, count + 1, device=clock.device) for i, count in enumerate(counts)]
+    angles = 2 * math.pi * torch.cat(turns, dim=1)
+    return torch.cat([angles.sin(), angles.cos()], dim=1)
+
+
+def cycles_ago(history: Tensor, period: int, horizon: int, cycles: int = 1) -> Tensor:
+    """For each lead, the value `cycles` periods before it; further back if that is not yet known."""
+    return history[:, history.shape[1] - cycles * period + torch.arange(horizon) % period]
+
+
+def lag_features(batch: Batch, layout: Layout) -> Features:
+    """Centred lags, oldest first, then the calendar, and recent movements crossed with the time of day."""
+    target, season = batch.target, layout.season
+    last = target[:, -1:]
+    level = target[:, -max(season, min(layout.lags, 8)) :].mean(dim=1, keepdim=True)
+    back = [1, 2, season // 4 + 1, season]
+    movements = torch.cat([last - level, *(last - target[:, -1 - steps, None] for steps in back)], dim=1)
+    daily = harmonics(batch.clock[:, 0], (min(layout.harmonics[0], 3), 0, 0))
+    shared = [
+        target[:, -layout.lags :] - level,
+        harmonics(batch.clock[:, 0], layout.harmonics),
+        (movements[:, :, None] * daily[:, None]).flatten(1),
+    ]
+    periods = [period for period in (season, layout.week) if period > 1]
+    per_lead = [cycles_ago(target, period, layout.horizon) - last for period in periods]
+    return _with_covariates(shared, per_lead, batch, layout)
+
+
+def profile_features(batch: Batch, layout: Layout) -> Features:
+    """Typical courses of the coming steps from earlier cycles, and how far the last season was off each."""
+    target, season, horizon = batch.target, layout.season, layout.horizon
+    last, recent = target[:, -1:], target[:, -season:]
+
+    def courses(period: int, count: int) -> Tensor:  # (count, batch, season + horizon)
+        return torch.stack(
+            [
+                torch.cat([target[:, -season - k * period : -k * period], cycles_ago(target, period, horizon, k)], 1)
+                for k in range(1, count + 1)
+            ]
+        )
+
+    cycles = courses(layout.cycle, PROFILE_CYCLES)
+    seasons = courses(season, 7 if layout.week else 2)
+    # Without the highest and the lowest, one holiday or outage among the cycles leaves no trace.
+    trimmed = (cycles.sum(0) - cycles.amax(0) - cycles.amin(0)) / (PROFILE_CYCLES - 2)
+    profiles = [trimmed, cycles.mean(0), seasons.mean(0), seasons[0]]
+    shared = [target[:, -3:-1] - last, recent.mean(dim=1, keepdim=True) - last]
+    for profile in profiles:
+        off = recent - profile[:, :season]
+        shared += [off[:, -steps:].mean(dim=1, keepdim=True) for steps in (1, max(2, season // 8), season)]
+    return _with_covariates(shared, [profile[:, season:] - last for profile in profiles], batch, layout)
+
+
+def _with_covariates(shared: list[Tensor], per_lead: list[Tensor], batch: Batch, layout: Layout) -> Features:
+    leads = [feature[..., None] for feature in per_lead]
+    if layout.past + layout.future:
+        history, season = batch.covariates, layout.season
+        shared = shared + [history[:, -steps:].mean(dim=1) for steps in (1, 2, max(3, season // 4), max(4, season))]
+        if layout.future:
+            before = cycles_ago(history[:, :, layout.past :], season, layout.horizon)
+            # Squares let load rise both in the cold and in the heat.
+            squares = batch.ahead.clamp(-3, 3) ** 2 - before.clamp(-3, 3) ** 2
+            leads += [batch.ahead, before, squares]
+            shared.append(batch.ahead.mean(dim=1))
+    return Features(torch.cat(shared, dim=1), torch.cat([*leads, batch.ahead[:, :, :0]], dim=2))

@@ -1,0 +1,117 @@
+"""The five networks: one frame that makes tokens and emits the horizon, around a choice of body."""
+
+import threading
+from collections.abc import Callable
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from forecast_pipeline.models.batches import Batch
+from forecast_pipeline.models.features import harmonics
+from forecast_pipeline.models.layers import Encoder, Pool, Recurrent, SideBySide
+from forecast_pipeline.models.recipe import Structure
+from forecast_pipeline.series.layout import Layout
+
+Body = tuple[nn.Module, int]  # tokens -> summary, and the summary's width
+AHEAD_WIDTH = 48
+FLATTEST_WINDOW = 0.1  # in deviations of the series: flatter windows are not blown up to noise
+_SEEDING = threading.Lock()
+
+
+def _lstm(features: int, structure: Structure, both_ways: bool = False) -> Body:
+    recurrent = Recurrent(features, structure, both_ways=both_ways)
+    return nn.Sequential(recurrent, Pool(recurrent.size, structure, both_ways=both_ways)), recurrent.size
+
+
+def _bilstm(features: int, structure: Structure) -> Body:
+    return _lstm(features, structure, both_ways=True)
+
+
+def _transformer(features: int, structure: Structure) -> Body:
+    return nn.Sequential(Encoder(features, structure), Pool(structure.width, structure)), structure.width
+
+
+def _in_series(features: int, structure: Structure) -> Body:
+    bilstm, size = _bilstm(structure.width, structure)
+    return nn.Sequential(Encoder(features, structure), bilstm), size
+
+
+def _in_parallel(features: int, structure: Structure) -> Body:
+    branches, sizes = zip(_transformer(features, structure), _bilstm(features, structure), strict=True)
+    return SideBySide(branches), sum(sizes)
+
+
+BODIES: dict[str, Callable[[int, Structure], Body]] = {
+    "lstm": _lstm,
+    "bilstm": _bilstm,
+    "transformer": _transformer,
+    "transformer_bilstm": _in_series,
+    "transformer_bilstm_parallel": _in_parallel,
+}
+
+
+class Network(nn.Module):
+    def __init__(self, structure: Structure, layout: Layout) -> None:
+        super().__init__()
+        self.structure, self.layout = structure, layout
+        self.leads = 1 if structure.recursive else layout.horizon
+        self.by_window = layout.inputs.scaler == "window"
+        day, week, year = layout.harmonics
+        self.harmonics = (min(day, 2), min(week, 3), min(year, 1))
+        context = 2 * sum(self.harmonics) + 2 * self.by_window
+        channels = 1 + layout.past + layout.future
+        self.body, size = BODIES[structure.model](structure.patch_length * channels + context, structure)
+        ahead = self.leads * (layout.future + structure.anchor)
+        self.ahead = nn.Sequential(nn.Linear(ahead + context, AHEAD_WIDTH), nn.ReLU()) if ahead else None
+        self.head = nn.Linear(size + (AHEAD_WIDTH if ahead else 0), self.leads)
+        if structure.anchor:
+            nn.init.zeros_(self.head.weight)
+            nn.init.zeros_(self.head.bias)
+
+    def forward(self, batch: Batch, anchor: Tensor) -> Tensor:
+        """The whole horizon. `anchor` is the linear forecast, (batch, horizon)."""
+        if not self.structure.recursive:
+            return self.emit(batch, anchor)
+        steps, past = [], self.layout.past
+        for lead in range(self.layout.horizon):
+            steps.append(self.emit(batch, anchor[:, lead:]))
+            row = torch.cat([batch.covariates[:, -1:, :past], batch.ahead[:, :1]], dim=2)
+            batch = Batch(
+                torch.cat([batch.target[:, 1:], steps[-1]], dim=1),
+                torch.cat([batch.covariates[:, 1:], row], dim=1),
+                batch.ahead[:, 1:],
+                batch.clock[:, 1:],
+            )
+        return torch.cat(steps, dim=1)
+
+    def emit(self, batch: Batch, anchor: Tensor, drop: Callable[[Tensor], Tensor] | None = None) -> Tensor:
+        """One pass: (batch, leads). `drop` is the dropout of training."""
+        structure = self.structure
+        target, anchor = batch.target[:, -structure.window :], anchor[:, : self.leads]
+        context = harmonics(batch.clock[:, 0], self.harmonics)
+        level: Tensor | float = 0.0
+        spread: Tensor | float = 1.0
+        if self.by_window:
+            level = target.mean(dim=1, keepdim=True)
+            target = target - level
+            spread = (target.square().mean(dim=1, keepdim=True) + FLATTEST_WINDOW**2).sqrt()
+            target = target / spread
+            context = torch.cat([context, level.clamp(-2, 2), spread.log()], dim=1)
+
+        rows = torch.cat([target[..., None], batch.covariates[:, -structure.window :]], dim=2)
+        rows = functional.pad(rows, (0, 0, structure.token_count * structure.patch_length - structure.window, 0))
+        tokens = rows.unflatten(1, (structure.token_count, -1)).flatten(2)  # (batch, tokens, patch * channels)
+        summary = self.body(torch.cat([tokens, context[:, None].expand(-1, structure.token_count, -1)], dim=2))
+        if self.ahead is not None:
+            known = [batch.ahead[:, : self.leads].flatten(1), context]
+            known += [(anchor - level) / spread] if structure.anchor else []
+            summary = torch.cat([summary, self.ahead(torch.cat(known, dim=1))], dim=1)
+        return self.head(drop(summary) if drop else summary) * spread + (anchor if structure.anchor else level)
+
+
+def seeded_network(structure: Structure, layout: Layout, seed: int) -> Network:
+    """Layers draw their first weights from torch's global generator, which threads and callers share."""
+    with _SEEDING, torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(seed)
+        return Network(structure, layout)

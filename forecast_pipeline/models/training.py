@@ -1,0 +1,172 @@
+"""The one training loop, for trials, confirmation runs and refits, on any device."""
+
+import math
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from forecast_pipeline.models.augment import augment
+from forecast_pipeline.models.batches import Batches
+from forecast_pipeline.models.cuda_graph import GraphedStep
+from forecast_pipeline.models.examples import Fold, TrainingData, fitness_of
+from forecast_pipeline.models.jobs import Curve, Job, Outcome, Status, Weights
+from forecast_pipeline.models.networks import seeded_network
+from forecast_pipeline.models.schedule import Schedule
+from forecast_pipeline.models.weights import weights_of, with_weights
+
+EVALUATION_BATCH = 256
+LOSSES: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
+    "mse": functional.mse_loss,
+    "mae": functional.l1_loss,
+    "huber": functional.huber_loss,
+}
+
+
+def train(
+    data: TrainingData,
+    job: Job,
+    device: str = "cpu",
+    cuda_graphs: bool = False,
+    cancelled: Callable[[], bool] = lambda: False,
+) -> Outcome:
+    """Train one network per fold in step, checking all of them together."""
+    started = time.perf_counter()
+    learners = [Learner(fold, job, device, cuda_graphs and device.startswith("cuda")) for fold in data.folds]
+    checks: list[tuple[float, float, float, float]] = []
+    best: list[Weights] = []
+    status: Status | None = None
+    while status is None:
+        losses = [learner.advance(len(checks) + 1, lambda: time.time() > job.deadline or cancelled()) for learner in learners]
+        if None in losses:
+            status = "cut"
+            break
+        loss = float(np.mean(np.array(losses, dtype=float)))
+        score = loss if job.stop_at else _score(learners, data)
+        checks.append((score, loss, learners[0].epochs, time.perf_counter() - started))
+        scores = tuple(check[0] for check in checks)
+        if job.stop_at and math.isfinite(score):
+            status = "finished" if len(checks) == job.stop_at else None
+        else:
+            status = job.verdict(scores)
+        if job.keep != "curve" and (job.stop_at or score < min(scores[:-1], default=math.inf)):
+            best = [weights_of(learner.network) for learner in learners]
+
+    curve = Curve(*zip(*checks, strict=True))
+    if status == "failed" or not best:
+        return Outcome(status, curve)
+    if job.keep == "weights":
+        return Outcome(status, curve, weights=best[-1])
+    for learner, weights in zip(learners, best, strict=True):
+        with_weights(learner.network, weights)
+    places = np.concatenate([fold.valid.places for fold in data.folds if fold.valid])
+    predictions = np.concatenate([learner.predict(slice(None)) for learner in learners])
+    return Outcome(status, curve, predictions=predictions[np.argsort(places)])
+
+
+def _score(learners: list["Learner"], data: TrainingData) -> float:
+    parts = [
+        (learner.predict(valid.checked), valid.actual[valid.checked], valid.unit[valid.checked])
+        for learner, fold in zip(learners, data.folds, strict=True)
+        if (valid := fold.valid)
+    ]
+    predicted, actual, unit = (np.concatenate(part) for part in zip(*parts, strict=True))
+    return fitness_of(predicted, actual, unit, data.fitness)
+
+
+class Learner:
+    """One network with its gradient method and its stream of batches."""
+
+    def __init__(self, fold: Fold, job: Job, device: str, graphed: bool) -> None:
+        recipe, examples = job.recipe, fold.train
+        self.recipe, self.fold, self.device = recipe, fold, device
+        self.network = seeded_network(recipe, fold.rows.layout, job.seed).to(device)
+        if job.start_from is not None:
+            with_weights(self.network, job.start_from)
+        self.generator = torch.Generator(device).manual_seed(job.seed)
+        self.batches = Batches(fold.rows, device, recipe.window)
+        self.origins, self.anchor, self.target = (
+            torch.as_tensor(array, device=device) for array in (examples.origins, examples.anchor, examples.target)
+        )
+        by_age = np.argsort(examples.recency, kind="stable")
+        used = by_age[-math.ceil(recipe.recent_share * len(by_age)) :: recipe.stride]
+        self.schedule = Schedule(recipe, len(used))
+        self.stream = self._draw(used, np.random.default_rng(job.seed))
+        self.steps_done = 0
+
+        self.parameters = list(self.network.parameters())
+        # A captured step reads the learning rate from the device; otherwise a float is cheaper.
+        rate = torch.tensor(recipe.learning_rate, device=device) if graphed else recipe.learning_rate
+        method = {
+            "adam": partial(torch.optim.Adam, capturable=graphed),
+            "adamw": partial(torch.optim.AdamW, capturable=graphed),
+            "sgd": partial(torch.optim.SGD, momentum=0.9),
+        }[recipe.descent]
+        self.descent = method(self.parameters, lr=rate, weight_decay=recipe.weight_decay, fused=True)
+        self.step = GraphedStep(self._step, self.generator) if graphed else self._step
+
+    @property
+    def epochs(self) -> float:
+        return self.steps_done / self.schedule.steps_per_epoch
+
+    def advance(self, check: int, interrupted: Callable[[], bool]) -> float | None:
+        """Train up to a check and return the mean loss on the way, or None if interrupted."""
+        self.network.train()
+        steps = range(self.steps_done, self.schedule.step_of(check))
+        total = torch.zeros((), device=self.device)
+        group = self.descent.param_groups[0]
+        for step in steps:
+            if interrupted():
+                return None
+            if isinstance(group["lr"], Tensor):
+                group["lr"].fill_(self.schedule.learning_rate(step))
+            else:
+                group["lr"] = self.schedule.learning_rate(step)
+            total += self.step(next(self.stream))
+        self.steps_done = steps.stop
+        return total.item() / len(steps)
+
+    def _step(self, chosen: Tensor) -> Tensor:
+        recipe = self.recipe
+        batch = self.batches[self.origins[chosen]]
+        history, anchor, target = augment(batch.target, self.anchor[chosen], self.target[chosen], recipe, self.generator)
+        predicted = self.network.emit(batch._replace(target=history), anchor, self._drop if recipe.dropout else None)
+        target = target[:, : self.network.leads]
+        loss = LOSSES[recipe.loss](predicted, torch.where(target.isnan(), predicted.detach(), target))
+        self.descent.zero_grad()
+        loss.backward()
+        if recipe.clip == "norm":
+            torch.nn.utils.clip_grad_norm_(self.parameters, recipe.clip_at, foreach=self.device != "mps")
+        elif recipe.clip == "value":
+            torch.nn.utils.clip_grad_value_(self.parameters, recipe.clip_at, foreach=self.device != "mps")
+        self.descent.step()
+        return loss.detach()
+
+    def _drop(self, summary: Tensor) -> Tensor:
+        """Dropout from this learner's own generator, so that trials side by side do not affect each other."""
+        kept = torch.rand(summary.shape, generator=self.generator, device=self.device) >= self.recipe.dropout
+        return summary * (kept / (1 - self.recipe.dropout))
+
+    def _draw(self, used: np.ndarray, random: np.random.Generator) -> Iterator[Tensor]:
+        """Batches of one size, epoch after epoch. An epoch's last batch is filled up from its first."""
+        shape = (self.schedule.steps_per_epoch, self.schedule.batch_size)
+        while True:
+            order = random.permutation(used) if self.recipe.order == "shuffled" else used
+            yield from torch.as_tensor(np.resize(order, shape), device=self.device)
+
+    @torch.no_grad()
+    def predict(self, positions: np.ndarray | slice) -> np.ndarray:
+        """Forecasts from some of the fold's validation origins, in the target's unit."""
+        valid = self.fold.valid
+        assert valid is not None
+        self.network.eval()
+        origins, anchor = (
+            torch.as_tensor(array[positions], device=self.device).split(EVALUATION_BATCH)
+            for array in (valid.origins, valid.anchor)
+        )
+        scaled = torch.cat([self.network(self.batches[o], a) for o, a in zip(origins, anchor, strict=True)])
+        return scaled.cpu().numpy() * valid.scale[positions] + valid.offset[positions]

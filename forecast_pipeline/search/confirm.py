@@ -1,0 +1,81 @@
+"""Confirmation: the top single score is often luck, so the best settings are retrained under several seeds."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from forecast_pipeline.models.jobs import Curve, Job, Weights
+from forecast_pipeline.models.recipe import Recipe
+from forecast_pipeline.search.loop import Trial, training_seed
+from forecast_pipeline.search.space import Params
+from forecast_pipeline.search.trainer import Trainer
+
+
+@dataclass(frozen=True)
+class Replicate:
+    """One seed's training at full length. A refit replays it up to `curve.best_check`."""
+
+    seed: int
+    curve: Curve
+
+
+@dataclass(frozen=True)
+class Confirmed:
+    recipe: Recipe
+    replicates: tuple[Replicate, ...]
+    whole: bool = True  # False if the time limit cut a training short
+
+    @property
+    def score(self) -> float:
+        return float(np.mean([min(replicate.curve.scores) for replicate in self.replicates]))
+
+    @property
+    def seconds(self) -> float:
+        return sum(replicate.curve.seconds[-1] for replicate in self.replicates)
+
+
+def best_trials(trials: Sequence[Trial], count: int) -> list[Trial]:
+    """The best distinct settings, those scored at full length first."""
+    finished = [trial for trial in trials if trial.status == "finished"]
+    best: list[Trial] = []
+    seen: list[Params] = []
+    for trial in sorted(finished, key=lambda trial: (not trial.full_length, trial.score, trial.number)):
+        if len(best) < count and trial.params not in seen:
+            best.append(trial)
+            seen.append(trial.params)
+    return best
+
+
+def confirm(
+    recipes: Sequence[Recipe],
+    trainer: Trainer,
+    *,
+    seed: int,
+    seeds: int,
+    averaged: bool,
+    deadline: float = math.inf,
+    start_from: Weights | None = None,
+) -> list[tuple[Confirmed, np.ndarray] | None]:
+    """Each recipe with its validation forecast: the mean over seeds if `averaged`, else the first seed's.
+
+    None for a recipe that diverged under any seed, or that the deadline left without a single check.
+    """
+    jobs = [
+        Job(recipe, training_seed(recipe, seed, replicate), "predictions", deadline=deadline, start_from=start_from)
+        for recipe in recipes
+        for replicate in range(seeds)
+    ]
+    runs = list(zip(jobs, trainer.outcomes(jobs), strict=True))
+    results: list[tuple[Confirmed, np.ndarray] | None] = []
+    for index, recipe in enumerate(recipes):
+        own = runs[index * seeds : (index + 1) * seeds]
+        forecasts = [outcome.predictions for _, outcome in own if outcome.predictions is not None]
+        if not forecasts or any(outcome.status == "failed" for _, outcome in own):
+            results.append(None)
+            continue
+        replicates = tuple(Replicate(job.seed, o.curve) for job, o in own if o.predictions is not None)
+        confirmed = Confirmed(recipe, replicates, whole=all(o.status == "finished" for _, o in own))
+        results.append((confirmed, np.mean(forecasts if averaged else forecasts[:1], axis=0)))
+    return results

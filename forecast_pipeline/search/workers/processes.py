@@ -1,0 +1,106 @@
+"""One single-threaded process per core, kept alive from one search to the next."""
+
+import importlib
+import os
+import signal
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
+from dataclasses import dataclass
+
+from forecast_pipeline.errors import UserError
+from forecast_pipeline.models.examples import TrainingData
+from forecast_pipeline.models.jobs import Job, Outcome
+from forecast_pipeline.search.workers.base import Workers, longest_first, work
+
+MOST_BY_DEFAULT = 8
+RESTARTS = 3
+ENVIRONMENT = {
+    "OMP_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+    # Without these glibc returns a step's buffers to the system, and the next step faults them in again.
+    "MALLOC_TRIM_THRESHOLD_": str(256 << 20),
+    "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
+}
+_held: dict[str, TrainingData] = {}  # in a worker: the data that it was last sent
+
+
+def default_count() -> int:
+    import loky
+
+    return min(loky.cpu_count(), MOST_BY_DEFAULT)
+
+
+@dataclass
+class ProcessWorkers(Workers):
+    count: int
+    device: str = "cpu"
+
+    def run(self, data: TrainingData, jobs: Sequence[Job]) -> Iterator[tuple[int, Outcome]]:
+        waiting = longest_first(jobs)
+        for _ in range(1 + RESTARTS):
+            try:
+                yield from self._drain(data, jobs, waiting)
+                return
+            except BrokenExecutor:
+                continue
+        raise UserError(
+            f"Workers died {1 + RESTARTS} times, most likely for lack of memory. Finished trials are kept. "
+            "Lower `workers`, `batch_size` or `lookback`, and run again."
+        )
+
+    def warm_up(self) -> None:
+        self._pool().submit(int)
+
+    def _pool(self) -> Executor:
+        # Unlike multiprocessing, loky does not run the caller's script again in each worker.
+        import loky
+
+        return loky.get_reusable_executor(
+            self.count, timeout=600, initializer=_prepare, initargs=(os.getpid(),), env=ENVIRONMENT
+        )
+
+    def _drain(self, data: TrainingData, jobs: Sequence[Job], waiting: list[int]) -> Iterator[tuple[int, Outcome]]:
+        """Run the jobs in `waiting`, which keeps those that did not finish."""
+        if not waiting:
+            return
+        pool = self._pool()
+        running: dict[Future[Outcome | None], int] = {}
+        lacking: set[int] = set()
+        try:
+            while waiting:
+                for position in [p for p in waiting if p not in running.values()][: self.count - len(running)]:
+                    running[pool.submit(_work, data if position in lacking else data.key, jobs[position])] = position
+                for future in wait(running, return_when=FIRST_COMPLETED).done:
+                    position = running.pop(future)
+                    if (outcome := future.result()) is None:
+                        lacking.add(position)
+                    else:
+                        waiting.remove(position)
+                        yield position, outcome
+        finally:
+            if running:
+                pool.shutdown(kill_workers=True)  # type: ignore[call-arg]
+
+
+def _work(data: TrainingData | str, job: Job) -> Outcome | None:
+    """Given only the data's key, answers None if this worker has yet to be sent the data."""
+    if isinstance(data, TrainingData):
+        _held.clear()
+        _held[data.key] = data
+        data = data.key
+    return work(_held[data], job, "cpu", False) if data in _held else None
+
+
+def _prepare(parent: int) -> None:
+    """Leave Ctrl-C to the parent, and end with it even if it is killed outright."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
+    importlib.import_module("forecast_pipeline.models.training")

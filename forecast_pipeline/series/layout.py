@@ -1,0 +1,149 @@
+"""The shape of a forecasting task: how far a model looks back and ahead, and at which columns."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from forecast_pipeline.errors import UserError
+from forecast_pipeline.schema import part, setting
+from forecast_pipeline.series import calendar
+from forecast_pipeline.series.clean_series import CleanSeries
+from forecast_pipeline.series.scale import ScaleSettings
+
+MOST_LAGS = 768
+MOST_HORIZON = 2016
+MOST_LOOKBACK = 10_080
+PROFILE_CYCLES = 4
+
+
+@dataclass(frozen=True, kw_only=True)
+class LookbackSetting:
+    lookback: int | Literal["auto"] = setting(
+        "auto", "Steps the network reads. `auto` follows the frequency and the autocorrelation, and is searched."
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class InputSettings(ScaleSettings):
+    """What turns clean rows into a model's inputs, in training and in prediction alike."""
+
+    holidays: str | None = setting(None, "Use the public holidays of a country, such as `US` or `DE-BY`.")
+    spike_threshold: float | None = setting(
+        None, "Replace inputs this many robust deviations from the trailing median.", gt=0
+    )
+    median_filter: int = setting(1, "Smooth the target's inputs with a trailing median of this width.", ge=1)
+    issue_time: str | None = setting(
+        None, "Day-ahead operation: the local time, such as `10:00`, at which the next day is forecast."
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class LayoutSettings(InputSettings, LookbackSetting):
+    horizon: int | None = setting(
+        None, "Steps to forecast. By default one season, such as a day of hours.", ge=1, le=MOST_HORIZON
+    )
+    season: int | None = setting(None, "Steps in the main season. By default from the frequency.", ge=1)
+    calendar: bool = setting(True, "Give models the local time of day, weekday and time of year.")
+
+
+@dataclass(frozen=True)
+class Layout:
+    horizon: int
+    lookback: int  # the longest that a network may read
+    season: int
+    week: int  # steps in a week, if that is a second season with enough rows to learn from; else 0
+    lags: int  # steps that the linear model reads
+    harmonics: tuple[int, int, int]  # sine and cosine pairs for the day, the week and the year
+    past: int  # covariates known up to the cutoff
+    future: int  # covariates known in advance, holidays included
+    inputs: InputSettings
+
+    @property
+    def cycle(self) -> int:
+        return self.week or self.season
+
+    @property
+    def context(self) -> int:
+        """Steps of the target that any model reads."""
+        return max(self.lookback, self.lags, PROFILE_CYCLES * self.cycle + self.season, 3)
+
+    @property
+    def covariate_context(self) -> int:
+        return max(self.lookback, self.season)
+
+    @property
+    def warmup(self) -> int:
+        """Real rows that a window needs before it. Longer contexts repeat the first cycle."""
+        return max(self.lookback, self.cycle)
+
+
+def plan_layout(series: CleanSeries, training: list[np.ndarray], settings: LayoutSettings) -> Layout:
+    """Choose the shape from the frequency and from `training`, each series' training targets."""
+    longest = max(training, key=len)
+    rows = _typical_length(training)
+    season, week = (1, 0) if series.frequency is None else calendar.calendar_seasons(series.frequency)
+    if series.frequency is None:
+        season = calendar.detect_season(longest)
+    horizon = _horizon(series, settings, season)
+    if settings.season is not None and settings.season != season:
+        season, week = settings.season, 0
+    elif rows < 2 * season + horizon:
+        season = 1
+    week = week if season > 1 and rows >= 2 * week + horizon else 0
+    room = max(2, (rows - horizon) // 3)
+
+    lookback = settings.lookback
+    if lookback == "auto":
+        lookback = min(_useful_lookback(longest, horizon, season, week), max(room, week or season))
+    lags = min(MOST_LAGS, room, max(PROFILE_CYCLES * (week or season) + 4 * season, 4 * horizon, 48))
+    use_clock = settings.calendar and series.frequency is not None
+    if settings.holidays and series.frequency is None:
+        raise UserError("`holidays` needs a time column, and the data has none.")
+    return Layout(
+        horizon=horizon,
+        lookback=lookback,
+        season=season,
+        week=week,
+        lags=max(lags, 3),
+        harmonics=_harmonics(calendar.step_length(str(series.frequency)), rows) if use_clock else (0, 0, 0),
+        past=len(series.past_covariates),
+        future=len(series.future_covariates) + bool(settings.holidays),
+        inputs=part(settings, InputSettings),
+    )
+
+
+def _typical_length(training: list[np.ndarray]) -> int:
+    """The length of the series that holds the median row, so that short series do not shape the model."""
+    lengths = np.sort([len(values) for values in training])
+    return int(lengths[np.searchsorted(lengths.cumsum(), lengths.sum() / 2)])
+
+
+def _horizon(series: CleanSeries, settings: LayoutSettings, season: int) -> int:
+    if settings.issue_time is None:
+        return settings.horizon or (season if season <= 288 else 60)
+    if series.frequency is None or calendar.step_length(series.frequency) >= calendar.DAY:
+        raise UserError("`issue_time` needs a time column with steps shorter than a day.")
+    # Wherever in a day the last row falls, the next day ends within 49 hours of it.
+    horizon = int(np.ceil(49 * 60 * calendar.MINUTE / calendar.step_length(series.frequency)))
+    if horizon > MOST_HORIZON:
+        raise UserError(f"A day ahead is {horizon} steps, past the limit of {MOST_HORIZON}. Set `resample`.")
+    return horizon
+
+
+def _useful_lookback(values: np.ndarray, horizon: int, season: int, week: int) -> int:
+    """A week or three seasons if the series remembers a season, else a few horizons."""
+    short = min(max(24, 4 * horizon), MOST_LAGS)
+    if season > 1 and len(values) > season and calendar.autocorrelation(values, season)[-1] > 0.3:
+        return max(week or min(3 * season, calendar.LONGEST_SEASON), short)
+    return short
+
+
+def _harmonics(step: float, rows: int) -> tuple[int, int, int]:
+    """As many as the step resolves, of each period that the training rows repeat often enough."""
+    periods = ((calendar.DAY, 6, 4), (7 * calendar.DAY, 28, 3), (calendar.YEAR, 3, 2))
+    day, week, year = (
+        min(most, int(period / step / 2)) if rows * step >= repeats * period else 0
+        for period, most, repeats in periods
+    )
+    return day, week, year

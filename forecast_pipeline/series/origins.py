@@ -1,0 +1,115 @@
+"""Which windows are trained on, validated on and tested on."""
+
+import datetime
+from dataclasses import dataclass
+
+import numpy as np
+
+from forecast_pipeline.errors import UserError
+from forecast_pipeline.schema import setting
+from forecast_pipeline.series import calendar
+from forecast_pipeline.series.split import Split, SplitSettings
+from forecast_pipeline.series.windows import Windows
+
+FEWEST_TRAINING_WINDOWS = 8
+MOST_TEST_VALUES = 30_000_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class OriginSettings:
+    folds: int = setting(1, "Rolling-origin folds of the validation block; each trains on all rows before it.", ge=1)
+    validation_windows: int | None = setting(
+        None, "The most validation windows, evenly spread. By default 20,000, or 200 with `pretrained`.", ge=8
+    )
+    test_stride: int = setting(1, "Score every n-th test origin.", ge=1)
+    test_offset: int = setting(0, "Test rows to pass before the first scored origin.", ge=0)
+
+
+@dataclass(frozen=True)
+class Origins:
+    """Rows of `Windows`. A model trained up to `stops` has seen only rows before them, one per series."""
+
+    fold_stops: np.ndarray  # (folds, series)
+    refit_stops: np.ndarray  # (series,)
+    valid: np.ndarray
+    valid_fold: np.ndarray  # the fold of each validation origin
+    test: np.ndarray
+    evaluated: np.ndarray  # (series,) whether the series is long enough to be trained on and scored
+
+
+def between(windows: Windows, starts: np.ndarray, stops: np.ndarray, stride: int = 1) -> np.ndarray:
+    """The origins of windows that lie within each series' rows and hold a measured target."""
+    horizon = windows.layout.horizon
+    starts = np.maximum(starts, windows.first + windows.layout.warmup)
+    origins = np.concatenate([np.arange(a, b - horizon + 1, stride) for a, b in zip(starts, stops, strict=True)])
+    measured = np.r_[0, np.cumsum(~np.isnan(windows.actual))]
+    return origins[measured[origins + horizon] > measured[origins]]
+
+
+def scored_between(windows: Windows, starts: np.ndarray, stops: np.ndarray, stride: int = 1) -> np.ndarray:
+    """As `between`, but day-ahead only the origins whose cutoff is the last row up to the issue time."""
+    if (issue_time := windows.layout.inputs.issue_time) is None:
+        return between(windows, starts, stops, stride)
+    try:
+        clock = datetime.time.fromisoformat(issue_time)
+    except ValueError as error:
+        raise UserError(f"`issue_time` is {issue_time!r}. Give a local time such as '10:00'.") from error
+    origins = between(windows, starts, stops)
+    issues = (windows.local - (60 * clock.hour + clock.minute) * calendar.MINUTE - 1) // calendar.DAY
+    return origins[issues[origins] > issues[origins - 1]][::stride]
+
+
+def thin(origins: np.ndarray, most: int) -> np.ndarray:
+    """At most `most` of the origins, one from each equal stretch. Its place in the stretch varies, so that
+    no time of day is left out."""
+    if len(origins) <= most:
+        return origins
+    edges = np.linspace(0, len(origins), most + 1).astype(np.int64)
+    return origins[np.random.default_rng(0).integers(edges[:-1], edges[1:])]
+
+
+def plan_origins(windows: Windows, split: Split, split_settings: SplitSettings, settings: OriginSettings) -> Origins:
+    layout, first = windows.layout, windows.first
+    evaluated = (
+        (split.train_end >= layout.warmup + layout.horizon + FEWEST_TRAINING_WINDOWS - 1)
+        & (split.valid_end - split.valid_start >= layout.horizon + settings.folds - 1)
+        & (split.test_end - split.test_start >= layout.horizon)
+    )
+    if not evaluated.any():
+        raise UserError(_too_few_rows(windows, split_settings, settings.folds))
+
+    def rows(ends: np.ndarray) -> np.ndarray:
+        return first + np.where(evaluated, ends, 0)
+
+    valid = scored_between(windows, rows(split.valid_start), rows(split.valid_end))
+    valid = thin(valid, settings.validation_windows or 20_000)
+    test_start = rows(split.test_start + settings.test_offset)
+    test = scored_between(windows, test_start, rows(split.test_end), settings.test_stride)
+    training = between(windows, first, rows(split.train_end))
+    for name, origins in (("training", training), ("validation", valid), ("test", test)):
+        if not len(origins):
+            raise UserError(f"The {name} rows hold no measured value to forecast. Change `split`, or add rows.")
+    if len(test) * layout.horizon > MOST_TEST_VALUES:
+        stride = settings.test_stride * -(-len(test) * layout.horizon // MOST_TEST_VALUES)
+        raise UserError(
+            f"{len(test):,} test origins of {layout.horizon} steps are past the limit of "
+            f"{MOST_TEST_VALUES:,} test values. Set `test_stride` to {stride} or more."
+        )
+
+    span = split.valid_end - split.valid_start - layout.horizon + 1
+    shifts = np.arange(settings.folds)[:, None] * span // settings.folds  # (folds, series)
+    valid_fold = (valid >= rows(split.valid_start + shifts)[:, windows.series_of(valid)]).sum(axis=0) - 1
+    used, valid_fold = np.unique(valid_fold, return_inverse=True)
+    return Origins(rows(split.train_end + shifts)[used], rows(split.valid_end), valid, valid_fold, test, evaluated)
+
+
+def _too_few_rows(windows: Windows, settings: SplitSettings, folds: int) -> str:
+    layout = windows.layout
+    block = layout.horizon + settings.gap
+    needed = np.array([layout.warmup + layout.horizon + FEWEST_TRAINING_WINDOWS - 1, block + folds - 1, block])
+    total = int(np.ceil(((needed + 1) * sum(settings.split) / np.array(settings.split)).max()))
+    return (
+        f"Too few rows: the longest series has {(windows.end - windows.first).max()}, and a horizon of "
+        f"{layout.horizon} needs at least {total} with this `split` ({needed[0]} to train on, {needed[1]} to "
+        f"validate and {needed[2]} to test). Add rows, or shorten `horizon` or `lookback`."
+    )

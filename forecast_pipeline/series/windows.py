@@ -1,0 +1,159 @@
+"""All series in one set of arrays, from which windows are gathered by index.
+
+Each series has `layout.context` rows of padding before it and `layout.horizon` rows after its last
+measurement, so every window, the real forecast's included, is a plain slice. A window is named by its
+*origin*, the first row it forecasts.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from forecast_pipeline.series import calendar, repair
+from forecast_pipeline.series.clean_series import CleanSeries
+from forecast_pipeline.series.grid import times_after
+from forecast_pipeline.series.layout import Layout
+from forecast_pipeline.series.weather import known_at_cutoffs
+
+
+@dataclass(frozen=True)
+class Windows:
+    layout: Layout
+    ids: tuple[str, ...]
+    frequency: str | None
+    timezone: str | None
+    first: np.ndarray  # (series,) the row of the first measurement
+    end: np.ndarray  # (series,) the row after the last: the origin of the real forecast
+    times: np.ndarray  # (rows,) microseconds since 1970, or row numbers without a time column
+    local: np.ndarray  # (rows,) the same on the wall clock
+    actual: np.ndarray  # (rows,) the target as measured, NaN elsewhere
+    inputs: np.ndarray  # (rows, target + past + future) repaired and filled, in the columns' own units
+    future_given: np.ndarray  # (rows, future) whether the file gave that value
+    issued: np.ndarray | None = None  # (rows, horizon, future) weather as forecast by then; NaN if none was
+
+    def series_of(self, origins: np.ndarray) -> np.ndarray:
+        return np.searchsorted(self.first, origins, side="right") - 1
+
+    def leads(self, origins: np.ndarray) -> np.ndarray:
+        """(origins, horizon): the rows that each origin forecasts."""
+        return origins[:, None] + np.arange(self.layout.horizon)
+
+    def delivered(self, origins: np.ndarray) -> np.ndarray:
+        """(origins, horizon): the leads that users get. Day-ahead, those of the next local day."""
+        if self.layout.inputs.issue_time is None:
+            return np.ones((len(origins), self.layout.horizon), dtype=bool)
+        return self.local[self.leads(origins)] // calendar.DAY == self.local[origins - 1, None] // calendar.DAY + 1
+
+    def scored(self, origins: np.ndarray) -> np.ndarray:
+        """(origins, horizon): the values to score against; NaN if not measured or not delivered."""
+        return np.where(self.delivered(origins), self.actual[self.leads(origins)], np.nan)
+
+    def rows_after(self, times: Mapping[str, int]) -> np.ndarray:
+        """Per series, the first row later than its entry in `times`; without an entry, its first row."""
+        return np.array(
+            [
+                first + (np.searchsorted(self.times[first:end], times[name], side="right") if name in times else 0)
+                for name, first, end in zip(self.ids, self.first, self.end, strict=True)
+            ]
+        )
+
+    def stamps(self, rows: np.ndarray) -> pd.Index:
+        """The times of `rows`, typed as the user's were."""
+        if self.frequency is None:
+            return pd.Index(self.times[rows])
+        stamps = pd.DatetimeIndex(self.times[rows].view("datetime64[us]"))
+        return stamps if self.timezone is None else stamps.tz_localize("UTC").tz_convert(self.timezone)
+
+
+def series_bounds(series: CleanSeries) -> tuple[tuple[str, ...], np.ndarray, np.ndarray, np.ndarray]:
+    """Each series' name and, in the frame, its first row, the row after its last measurement, and its end."""
+    names = series.frame["unique_id"].array
+    starts = np.r_[0, np.flatnonzero(np.diff(names.codes)) + 1]
+    rows = np.arange(len(names))
+    ends = np.maximum.reduceat(np.where(np.isnan(series.frame["y"].to_numpy()), 0, rows + 1), starts)
+    return tuple(names.categories[names.codes[starts]]), starts, ends, np.r_[starts[1:], len(names)]
+
+
+def build_windows(series: CleanSeries, layout: Layout, weather: pd.DataFrame | None = None) -> Windows:
+    frame, horizon = series.frame, layout.horizon
+    ids, starts, ends, stops = series_bounds(series)
+    end = np.cumsum(layout.context + ends - starts + horizon) - horizon
+    first = end - (ends - starts)
+    rows = end[-1] + horizon
+
+    names = ["y", *(f"past:{c}" for c in series.past_covariates), *(f"future:{c}" for c in series.future_covariates)]
+    columns = [frame[name].to_numpy() for name in names]
+    ds = pd.Index(frame["ds"])
+    ticks = _ticks(ds)
+    local_ticks = ticks if series.frequency is None else _ticks(pd.Index(frame["local"]))
+    inputs = np.full((rows, 1 + layout.past + layout.future), np.nan)
+    times, local = np.zeros(rows, np.int64), np.zeros(rows, np.int64)
+
+    for start, measured_end, stop, head, origin in zip(starts, ends, stops, first, end, strict=True):
+        given = slice(start, min(stop, measured_end + horizon))
+        tail = head + given.stop - start
+        for index, column in enumerate(columns):
+            inputs[head:tail, index] = column[given]
+        times[head:tail], local[head:tail] = ticks[given], local_ticks[given]
+        if missing := origin + horizon - tail:
+            later = times_after(ds[given.stop - 1], missing, series.frequency, series.timezone)
+            times[tail : tail + missing] = _ticks(later)
+            # Times that came with offsets but no zone keep their last offset.
+            offset = local[tail - 1] - _wall_ticks(ds[given.stop - 1 : given.stop])[0]
+            local[tail : tail + missing] = _wall_ticks(later) + offset
+        local[head - layout.context : head] = local[head]
+
+    actual = inputs[:, 0].copy()
+    if layout.inputs.holidays:
+        inputs[:, -1] = calendar.holiday_flags(local, layout.inputs.holidays)
+    future_given = ~np.isnan(inputs[:, 1 + layout.past :])
+    zone = getattr(ds, "tz", None)
+    issued = None if weather is None else np.full((rows, horizon, layout.future), np.nan, np.float32)
+    windows = Windows(
+        layout, ids, series.frequency, zone and str(zone), first, end, times, local, actual, inputs, future_given, issued
+    )
+    if weather is not None:
+        _join_weather(windows, weather, series.future_covariates)
+    for head, origin in zip(first, end, strict=True):
+        _repair(inputs[head - layout.context : origin + horizon], origin - head, layout)
+    return windows
+
+
+def _join_weather(windows: Windows, weather: pd.DataFrame, covariates: tuple[str, ...]) -> None:
+    """Fill `windows.issued`. Where a covariate was not measured, its last forecast stands in for its past."""
+    assert windows.issued is not None
+    layout = windows.layout
+    by_series = dict(list(weather.groupby("unique_id"))) if "unique_id" in weather else None
+    for name, head, origin in zip(windows.ids, windows.first, windows.end, strict=True):
+        own = weather if by_series is None else by_series.get(name, weather[:0])
+        issued_at, valid_at = _ticks(pd.Index(own["issued_at"])), _ticks(pd.Index(own["ds"]))
+        grid = windows.times[head : origin + layout.horizon]
+        for index, covariate in enumerate(covariates):
+            if (column := f"future:{covariate}") in own:
+                known = known_at_cutoffs(issued_at, valid_at, own[column].to_numpy(), grid, layout.horizon)
+                windows.issued[head + 1 : origin + 1, :, index] = known
+                past = windows.inputs[head + 1 : origin, 1 + layout.past + index]
+                np.copyto(past, known[:-1, 0], where=np.isnan(past))
+
+
+def _repair(block: np.ndarray, length: int, layout: Layout) -> None:
+    """Fill one series' gaps and its padding, in place."""
+    real, settings = block[layout.context :], layout.inputs
+    for column in range(block.shape[1]):
+        real[:, column] = repair.fill_gaps(real[:, column], layout.season)
+    if settings.spike_threshold is not None:
+        real[:, 0] = repair.repair_spikes(real[:, 0], settings.spike_threshold)
+    if settings.median_filter > 1:
+        real[:, 0] = repair.median_filter(real[:, 0], settings.median_filter)
+    period = next(period for period in (layout.cycle, layout.season, 1) if period <= length)
+    block[: layout.context] = real[np.arange(-layout.context, 0) % period]
+
+
+def _ticks(times: pd.Index) -> np.ndarray:
+    return times.as_unit("us").asi8 if isinstance(times, pd.DatetimeIndex) else times.to_numpy()
+
+
+def _wall_ticks(times: pd.Index) -> np.ndarray:
+    return _ticks(times.tz_localize(None) if isinstance(times, pd.DatetimeIndex) else times)

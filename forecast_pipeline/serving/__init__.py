@@ -1,0 +1,1 @@
+"""A model in service: fitting the champion's blueprint, saving it, forecasting with it."""

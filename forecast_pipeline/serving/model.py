@@ -1,0 +1,189 @@
+"""A fitted model: a folder that holds all it needs to forecast from new rows."""
+
+import dataclasses
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from safetensors import SafetensorError
+
+from forecast_pipeline.errors import UserError
+from forecast_pipeline.evaluation.intervals import REMEMBERED, Errors, newest
+from forecast_pipeline.evaluation.settings import OutputSettings
+from forecast_pipeline.models import pretrained
+from forecast_pipeline.models.baselines import make_baselines
+from forecast_pipeline.models.batches import scaler_for
+from forecast_pipeline.models.foundation import Foundation
+from forecast_pipeline.models.networks import seeded_network
+from forecast_pipeline.models.weights import weights_of, with_weights
+from forecast_pipeline.series.loading import Source, load_rows
+from forecast_pipeline.series.fallback import REASONS, fallback_reasons
+from forecast_pipeline.series.origins import scored_between
+from forecast_pipeline.series.reading import read
+from forecast_pipeline.series.scale import Scaler
+from forecast_pipeline.series.weather_file import read_weather
+from forecast_pipeline.series.windows import Windows, build_windows
+from forecast_pipeline.serving.blueprint import Blueprint
+from forecast_pipeline.serving.calibration import Calibration
+from forecast_pipeline.serving.ensemble import Ensemble
+from forecast_pipeline.storage import files, records
+
+PRETRAINED_ERRORS = 24  # each costs the pretrained model a forecast
+
+
+@dataclass(frozen=True)
+class Card:
+    """What a model is, and where it came from."""
+
+    blueprint: Blueprint
+    champion: str  # the fingerprint of the champion that it was fitted from
+    data_hash: str  # of the file that it was fitted on
+    test_scaled_rmse: float  # the champion's, as a yardstick for drift
+    version: int = 1
+    trained_from: str = ""
+    trained_until: str = ""
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """Per series: its scaler, and the rows that the model has seen."""
+
+    ids: tuple[str, ...]
+    offset: np.ndarray
+    scale: np.ndarray
+    rows: np.ndarray
+    until: np.ndarray  # the time of the last of them
+    last_value: np.ndarray
+
+
+@dataclass(frozen=True, repr=False)
+class Model:
+    card: Card
+    ensemble: Ensemble
+    fitted: Fitted
+    calibration: Calibration
+
+    def __repr__(self) -> str:
+        blueprint = self.card.blueprint
+        members = ", ".join(f"{member.name} {member.weight:.2f}" for member in blueprint.members)
+        return f"Model({blueprint.reading.target!r}, horizon {blueprint.layout.horizon}: {members})"
+
+    def predict(self, data: Source, *, weather: Source | None = None, levels: Sequence[float] = ()) -> pd.DataFrame:
+        """The horizon after each series' last measurement, laid out as `forecast.csv`.
+
+        `frame.attrs["fallback_reasons"]` says, by series, why a baseline stood in.
+        """
+        output = self.card.blueprint.output
+        return self.forecast(self.prepare(data, weather), dataclasses.replace(output, levels=tuple(levels or output.levels)))
+
+    def prepare(self, data: Source, weather: Source | None = None) -> Windows:
+        """Read, clean and window rows exactly as in training."""
+        blueprint = self.card.blueprint
+        series, issued = load_rows(data, blueprint.reading, blueprint.frequency, weather)
+        return build_windows(series, blueprint.layout, issued)
+
+    def forecast(self, windows: Windows, output: OutputSettings) -> pd.DataFrame:
+        origins, levels = windows.end, output.all_levels
+        foundation, reasons = self.foundation(windows), fallback_reasons(windows, origins)
+        point = output.bounded(self._point(foundation, origins, reasons))
+        offsets = np.stack(  # (2, levels, series, horizon)
+            [
+                self.calibration.offsets(name, scale, reason > 0, levels)
+                for name, scale, reason in zip(windows.ids, foundation.scaler.scale[:, 0], reasons, strict=True)
+            ],
+            axis=2,
+        )
+        low, high = output.bounded(point + offsets)
+        delivered = windows.delivered(origins)
+        series = np.nonzero(delivered)[0]
+        columns = {
+            "unique_id": np.array(windows.ids, dtype=object)[series],
+            "ds": windows.stamps(windows.leads(origins)[delivered]),
+            "forecast": point[delivered],
+        }
+        for index, level in enumerate(levels):
+            columns |= {f"lo_{level:g}": low[index][delivered], f"hi_{level:g}": high[index][delivered]}
+        frame = pd.DataFrame(
+            columns
+            | {
+                "cutoff": windows.stamps(origins[series] - 1),
+                "issued_at": pd.Timestamp.now("UTC").floor("s"),
+                "model_version": self.card.version,
+                "fallback": reasons[series] > 0,
+            }
+        )
+        frame.attrs["fallback_reasons"] = {n: REASONS[r] for n, r in zip(windows.ids, reasons, strict=True) if r}
+        return frame
+
+    def backtest(self, windows: Windows, origins: np.ndarray) -> np.ndarray:
+        """(origins, horizon): what `forecast` would have said at each."""
+        point = self._point(self.foundation(windows), origins, fallback_reasons(windows, origins))
+        return self.card.blueprint.output.bounded(point)
+
+    def seen(self, windows: Windows) -> np.ndarray:
+        """Per series of `windows`, the row after the last that the model was trained on."""
+        return windows.rows_after(dict(zip(self.fitted.ids, self.fitted.until, strict=True)))
+
+    def recalibrated(self, windows: Windows) -> "Model":
+        """The same model, with intervals that have learnt from its errors since it was trained."""
+        origins = scored_between(windows, self.seen(windows), windows.end)
+        series = windows.series_of(origins)
+        uses_pretrained = any(member.name == pretrained.NAME for member in self.card.blueprint.members)
+        origins = origins[newest(series, PRETRAINED_ERRORS if uses_pretrained else REMEMBERED)]
+        if not len(origins):
+            return self
+        errors = Errors(windows.actual[windows.leads(origins)] - self.backtest(windows, origins), windows.series_of(origins), origins)
+        return dataclasses.replace(self, calibration=self.calibration.with_errors(errors, windows.ids))
+
+    def foundation(self, windows: Windows) -> Foundation:
+        """A series that the model has not learnt is scaled by its own rows."""
+        fitted = self.fitted
+        learnt = {name: i for i, name in enumerate(fitted.ids) if fitted.rows[i] >= windows.layout.warmup}
+        index = np.array([learnt.get(name, -1) for name in windows.ids])
+        scaler = Scaler(fitted.offset[index], fitted.scale[index])
+        if (new := index < 0).any():
+            own = scaler_for(windows, windows.end)
+            scaler.offset[new], scaler.scale[new] = own.offset[new], own.scale[new]
+        return Foundation(windows, windows.end, scaler, self.ensemble.baselines)
+
+    def _point(self, foundation: Foundation, origins: np.ndarray, reasons: np.ndarray) -> np.ndarray:
+        blueprint, windows = self.card.blueprint, foundation.windows
+        point = foundation.predict(self.ensemble, origins)
+        for member in blueprint.members:
+            if member.name == pretrained.NAME:
+                model, context = str(blueprint.pretrained.pretrained), blueprint.pretrained.pretrained_context
+                # The ensemble counted this member as 0 in scaled units, which is the series' offset.
+                offset = foundation.scaler.offset[windows.series_of(origins), :1]
+                point += member.weight * (pretrained.forecast(model, context, windows, origins) - offset)
+        if reasons.any():
+            point[reasons > 0] = foundation.predict(foundation.baselines[blueprint.fallback], origins[reasons > 0])
+        return point
+
+    def save(self, folder: str | os.PathLike[str]) -> None:
+        folder = Path(folder)
+        if folder.exists() and (folder.is_file() or any(folder.iterdir())):
+            raise UserError(f"{folder} already exists. Save the model under a new name, or remove that first.")
+        with files.atomic(folder) as temporary:
+            temporary.mkdir()
+            records.write(temporary, "model", self.card)
+            records.write(temporary, "series", self.fitted)
+            records.write_arrays(temporary / "weights.safetensors", weights_of(self.ensemble))
+            self.calibration.save(temporary)
+
+    @classmethod
+    def load(cls, folder: str | os.PathLike[str]) -> "Model":
+        folder = Path(folder)
+        try:
+            card = records.read(folder, "model", Card)
+            blueprint = card.blueprint
+            networks = [seeded_network(plan.recipe, blueprint.layout, plan.seed) for plan in blueprint.networks]
+            ensemble = Ensemble(blueprint.members, make_baselines(blueprint.layout), networks)
+            with_weights(ensemble, records.read_arrays(folder / "weights.safetensors"))
+            return cls(card, ensemble, records.read(folder, "series", Fitted), Calibration.load(folder))
+        except UserError:
+            raise
+        except (OSError, ValueError, TypeError, KeyError, RuntimeError, SafetensorError) as error:
+            raise UserError(f"{folder} is not a whole saved model: {error}") from error

@@ -1,0 +1,167 @@
+"""From the file to windows: `raw_series`, `clean_series`, `scaled_splits` and `windows`."""
+
+import dataclasses
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from forecast_pipeline.errors import UserError
+from forecast_pipeline.fingerprints import fingerprint
+from forecast_pipeline.schema import part
+from forecast_pipeline.search.space import Range
+from forecast_pipeline.series.clean import clean
+from forecast_pipeline.series.clean_series import CleanSeries
+from forecast_pipeline.series.fallback import assumes_perfect_weather
+from forecast_pipeline.series.layout import LayoutSettings, plan_layout
+from forecast_pipeline.series.origins import OriginSettings, between, plan_origins
+from forecast_pipeline.series.reading import RawSeries, read, source_files
+from forecast_pipeline.series.scale import ScaleSettings, Scaler, fit_scaler
+from forecast_pipeline.series.settings import ReadSettings
+from forecast_pipeline.series.split import Split, SplitSettings, split_rows
+from forecast_pipeline.series.summary import summarize
+from forecast_pipeline.series.weather_file import read_weather
+from forecast_pipeline.series.windows import build_windows, series_bounds
+from forecast_pipeline.serving.blueprint import columns_read
+from forecast_pipeline.series.loading import load_rows
+from forecast_pipeline.settings import Settings
+from forecast_pipeline.storage import files, records
+from forecast_pipeline.storage.artifacts import Artifact, Summary
+from forecast_pipeline.storage.project import Dataset
+
+PRETRAINED_VALIDATION_WINDOWS = 200
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where rows came from."""
+
+    data_hash: str
+    reading: ReadSettings  # with everything that was found by itself filled in
+
+
+def source_hash(source: Path) -> str:
+    """Of a file's content, or of a folder's names and contents."""
+    if not source.exists():
+        raise UserError(f"{source} does not exist.")
+    return fingerprint([(path.name, path) for path in source_files(source)] if source.is_dir() else source)
+
+
+def raw_series(dataset: Dataset) -> Artifact:
+    reading, data_hash = part(dataset.settings, ReadSettings), source_hash(dataset.source)
+
+    def make(folder: Path) -> Summary:
+        raw = read(dataset.source, reading)
+        if source_hash(dataset.source) != data_hash:
+            raise UserError(f"{dataset.source} changed while it was read. Run again once it is complete.")
+        found = {name: getattr(raw, name) for name in ("target", "time", "series_id", "day_first")}
+        records.write(folder, "series", raw)
+        records.write(folder, "origin", Origin(data_hash, dataclasses.replace(reading, **found)))
+        return {"rows": len(raw.frame), "data_hash": data_hash, **found}
+
+    return dataset.artifacts.build("raw_series", [data_hash, reading], make)
+
+
+def clean_series(dataset: Dataset) -> Artifact:
+    raw = dataset.artifacts.current("raw_series")
+    origin = raw.read("origin", Origin)
+    reading = origin.reading
+    weather = Path(reading.weather_file) if reading.weather_file else None
+
+    def make(folder: Path) -> Summary:
+        series = clean(raw.read("series", RawSeries), reading)
+        records.write(folder, "series", series)
+        records.write(folder, "origin", origin)
+        if weather:
+            read_weather(weather, series, reading, reading.issue_column).to_parquet(folder / "weather.parquet")
+        return {"rows": len(series.frame), "data_hash": origin.data_hash, **summarize(series)}
+
+    return dataset.artifacts.build("clean_series", [raw.fingerprint, weather and source_hash(weather)], make)
+
+
+def rows_of(artifact: Artifact) -> tuple[CleanSeries, pd.DataFrame | None]:
+    """The series and the weather forecasts in a `clean_series` or `scaled_splits` artifact."""
+    weather = artifact.path / "weather.parquet"
+    return artifact.read("series", CleanSeries), pd.read_parquet(weather) if weather.exists() else None
+
+
+def current_rows(
+    dataset: Dataset, reading: ReadSettings, frequency: str | None
+) -> tuple[CleanSeries, pd.DataFrame | None]:
+    """The newest rows for a model. If the dataset now names other columns, they are read the model's way."""
+    cleaned = dataset.artifacts.current("clean_series")
+    same = columns_read(cleaned.read("origin", Origin).reading) == columns_read(reading)
+    return rows_of(cleaned) if same and cleaned.summary["frequency"] == frequency else load_rows(dataset.source, reading, frequency)
+
+
+def scaled_splits(dataset: Dataset) -> Artifact:
+    """A tune's snapshot of the rows, so that rows arriving later cost no trial."""
+    cleaned = dataset.artifacts.current("clean_series")
+    settings, scaling = part(dataset.settings, SplitSettings), part(dataset.settings, ScaleSettings)
+
+    def make(folder: Path) -> Summary:
+        for path in cleaned.path.iterdir():
+            files.copy(path, folder / path.name)
+        series = cleaned.read("series", CleanSeries)
+        _, starts, ends, _ = series_bounds(series)
+        split = split_rows(ends - starts, settings)
+        records.write(folder, "split", split)
+        records.write(folder, "split_settings", settings)
+        training = _training_targets(series, split)
+        records.write(folder, "scaler", fit_scaler((values[:, None] for values in training), scaling.scaler))
+        blocks = {"train": (0, split.train_end), "validation": (split.valid_start, split.valid_end), "test": (split.test_start, split.test_end)}
+        return {"scaler": scaling.scaler} | {
+            name: _describe_block(series.frame["ds"], starts + start, starts + end) for name, (start, end) in blocks.items()
+        }
+
+    return dataset.artifacts.build("scaled_splits", [cleaned.fingerprint, settings, scaling], make)
+
+
+def _training_targets(series: CleanSeries, split: Split) -> list[np.ndarray]:
+    target, starts = series.frame["y"].to_numpy(), series_bounds(series)[1]
+    return [target[start : start + rows] for start, rows in zip(starts, split.train_end, strict=True)]
+
+
+def _describe_block(times: pd.Series, starts: np.ndarray, ends: np.ndarray) -> Summary:
+    starts, ends = starts[starts < ends], ends[starts < ends]
+    return {"rows": int((ends - starts).sum()), "start": str(times.iloc[starts].min()), "end": str(times.iloc[ends - 1].max())}
+
+
+def windows(dataset: Dataset) -> Artifact:
+    snapshot = dataset.artifacts.current("scaled_splits")
+    shape = dataclasses.replace(_layout_settings(dataset.settings), scaler=snapshot.summary["scaler"])
+    sampling = part(dataset.settings, OriginSettings)
+    if dataset.settings.pretrained and sampling.validation_windows is None:
+        sampling = dataclasses.replace(sampling, validation_windows=PRETRAINED_VALIDATION_WINDOWS)
+
+    def make(folder: Path) -> Summary:
+        (series, weather), split = rows_of(snapshot), snapshot.read("split", Split)
+        built = build_windows(series, plan_layout(series, _training_targets(series, split), shape), weather)
+        origins = plan_origins(built, split, snapshot.read("split_settings", SplitSettings), sampling)
+        records.write(folder, "windows", built)
+        records.write(folder, "origins", origins)
+        records.write(folder, "origin", snapshot.read("origin", Origin))
+        records.write(folder, "scaler", snapshot.read("scaler", Scaler))
+        return {
+            "scaled_splits": snapshot.fingerprint,
+            "horizon": built.layout.horizon,
+            "lookback": built.layout.lookback,
+            "season": built.layout.season,
+            "train_windows": len(between(built, built.first, origins.fold_stops[0])),
+            "validation_windows": len(origins.valid),
+            "test_windows": len(origins.test),
+            "too_short": [name for name, ok in zip(built.ids, origins.evaluated, strict=True) if not ok],
+            "perfect_weather": assumes_perfect_weather(built, origins.test),
+        }
+
+    return dataset.artifacts.build("windows", [snapshot.fingerprint, shape, sampling], make)
+
+
+def _layout_settings(settings: Settings) -> LayoutSettings:
+    """Windows must hold the longest look-back that a search may ask for."""
+    shape, searched = part(settings, LayoutSettings), settings.space.get("lookback")
+    if not searched:
+        return shape
+    choices = [*(searched.values if isinstance(searched, Range) else searched), settings.lookback]
+    return dataclasses.replace(shape, lookback=max(int(choice) for choice in choices if choice != "auto"))

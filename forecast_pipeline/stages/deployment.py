@@ -1,0 +1,103 @@
+"""`deployed_model`: the champion on all current rows, if it passes the gate."""
+
+import dataclasses
+from pathlib import Path
+
+from filelock import FileLock
+
+from forecast_pipeline.fingerprints import fingerprint
+from forecast_pipeline.schema import part
+from forecast_pipeline.search.settings import ComputeSettings
+from forecast_pipeline.search.workers import workers_for
+from forecast_pipeline.series.windows import Windows, build_windows
+from forecast_pipeline.serving.blueprint import Blueprint
+from forecast_pipeline.serving.calibration import Calibration
+from forecast_pipeline.serving.fitting import fit_model
+from forecast_pipeline.serving.model import Card, Model
+from forecast_pipeline.serving.promotion import Verdict, incomparable, judge
+from forecast_pipeline.stages.data import current_rows
+from forecast_pipeline.stages.run import Progress, Run
+from forecast_pipeline.storage import records
+from forecast_pipeline.storage.artifacts import Artifact, Summary
+from forecast_pipeline.storage.project import Dataset
+
+
+def deployed_model(dataset: Dataset, run: Run = Run(), *, promote: bool = False) -> Artifact:
+    """`promote` deploys the champion without the gate, and over a pin."""
+    champion, cleaned = dataset.artifacts.current("champion"), dataset.artifacts.current("clean_series")
+    considered = fingerprint(champion.fingerprint, cleaned.fingerprint, dataset.settings.gate_origins)
+    with FileLock(dataset.output / ".deploying.lock"):
+        state = dataset.versions.state()
+        decide = promote or not (state.pinned or state.considered == considered)
+        if decide:
+            run.report(Progress(f"{dataset.name}: fitting the model to deploy"))
+            _decide(dataset, champion, cleaned.summary["data_hash"], considered, promote)
+    return dataclasses.replace(describe_deployment(dataset), cached=not decide)
+
+
+def describe_deployment(dataset: Dataset) -> Artifact:
+    """The deployed version as an artifact. It trains nothing, so it also follows a rollback."""
+    folder, state = dataset.versions.deployed(), dataset.versions.state()
+
+    def make(_: Path) -> Summary:
+        card = records.read(folder, "model", Card)
+        return {
+            "version": state.version,
+            "pinned": state.pinned,
+            "action": state.events[-1].action,
+            "reason": state.events[-1].reason,
+            "kept_versions": dataset.versions.kept(),
+            "champion": card.champion,
+            "data_hash": card.data_hash,
+            "trained_from": card.trained_from,
+            "trained_until": card.trained_until,
+            "members": [
+                {"name": m.name, "weight": m.weight, "search_id": m.search_id, "trial": m.trial} for m in card.blueprint.members
+            ],
+            "settings": card.blueprint.settings,
+        }
+
+    return dataset.artifacts.build("deployed_model", [state], make)
+
+
+def _decide(dataset: Dataset, champion: Artifact, data_hash: str, considered: str, promote: bool) -> None:
+    versions, workers = dataset.versions, workers_for(part(dataset.settings, ComputeSettings))
+    blueprint = champion.read("blueprint", Blueprint)
+    card = Card(blueprint, champion.fingerprint, data_hash, champion.summary["metrics"]["scaled_rmse"])
+    calibration, windows = Calibration.load(champion.path), current_windows(dataset, blueprint)
+    deployed = Model.load(versions.deployed()) if versions.state().version else None
+
+    if deployed is None:
+        verdict = Verdict("deployed", "The first deployment.")
+    elif promote:
+        verdict = Verdict("deployed", "Promoted on request, without the gate.")
+    elif reason := incomparable(deployed, blueprint, windows):
+        verdict = Verdict("deployed", reason)
+    elif not deployed.card.blueprint.complete and deployed.card.data_hash == data_hash:
+        verdict = Verdict("deployed", "It replaces a model from an unfinished search on the same rows.")
+    else:
+        old_windows, needed = current_windows(dataset, deployed.card.blueprint), dataset.settings.gate_origins
+        verdict = judge(deployed, old_windows, card, windows, needed, workers)
+        if verdict.action == "refused" and deployed.card.champion != card.champion:
+            # The deployed settings won, so they are the ones to refit, through the same gate.
+            card, windows = dataclasses.replace(deployed.card, data_hash=data_hash), old_windows
+            second = judge(deployed, windows, card, windows, needed, workers)
+            verdict = Verdict(second.action, f"The champion was refused: {verdict.reason} The deployed settings, retrained: {second.reason}")
+        if verdict.accepted and deployed.card.champion == card.champion:
+            calibration = deployed.recalibrated(old_windows).calibration
+
+    version = None
+    if verdict.accepted:
+        model = fit_model(card, calibration, windows, windows.end, workers)
+        version = versions.add(
+            lambda folder, number: dataclasses.replace(model, card=dataclasses.replace(model.card, version=number)).save(folder)
+        )
+    with versions.locked():
+        # A rollback made while this was training stands.
+        if promote or not versions.state().pinned:
+            versions.log(verdict.action, verdict.reason, version=version, considered=considered)
+
+
+def current_windows(dataset: Dataset, blueprint: Blueprint) -> Windows:
+    series, weather = current_rows(dataset, blueprint.reading, blueprint.frequency)
+    return build_windows(series, blueprint.layout, weather)

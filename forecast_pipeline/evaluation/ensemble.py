@@ -39,7 +39,7 @@ def _alone(products: np.ndarray) -> np.ndarray:
 
 
 def _blend(products: np.ndarray) -> np.ndarray:
-    """`products[i, j]` sums candidate i's errors times j's, so a blend's squared error is `w @ products @ w`."""
+    """`products[i, j]` sums i's errors times j's: a blend's squared error is `w @ products @ w`."""
     squared = products.diagonal()
     if squared.min() <= 1e-12 * squared.max():
         return _alone(products)

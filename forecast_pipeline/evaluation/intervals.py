@@ -21,7 +21,9 @@ class Errors:
         return slice(*np.searchsorted(self.series, [series, series + 1]))
 
     def joined(self, later: "Errors") -> "Errors":
-        values, series, origins = (np.concatenate(pair) for pair in zip(vars(self).values(), vars(later).values(), strict=True))
+        values, series, origins = (
+            np.concatenate(pair) for pair in zip(vars(self).values(), vars(later).values(), strict=True)
+        )
         order = np.argsort(series, kind="stable")
         return Errors(values[order], series[order], origins[order])
 
@@ -54,7 +56,9 @@ def offsets(errors: np.ndarray, levels: Sequence[float], spare: np.ndarray | Non
             having = np.flatnonzero(counts)
             leads = having[np.abs(leads[:, None] - having).argmin(axis=1)]
         tails = (1 - np.asarray(levels) / 100) / 2
-        ranks = np.clip(np.stack([tails, 1 - tails])[..., None] * (counts[leads] + 1) - 1, 0, counts[leads] - 1)
+        ranks = np.clip(
+            np.stack([tails, 1 - tails])[..., None] * (counts[leads] + 1) - 1, 0, counts[leads] - 1
+        )
         ordered = np.sort(errors, axis=0)  # NaN sorts last
         below, above = ordered[ranks.astype(int), leads], ordered[np.ceil(ranks).astype(int), leads]
         result = below + (above - below) * (ranks % 1)

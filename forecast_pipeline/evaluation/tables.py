@@ -26,15 +26,24 @@ def prediction_table(windows: Windows, origins: np.ndarray, columns: Forecasts) 
 
 
 def leaderboard(models: Forecasts, truth: Truth, seconds: Mapping[str, float]) -> pd.DataFrame:
-    """Best first. `seconds` is each model's training time, summed over workers; the champion needs them all."""
+    """Best first. `seconds` is each model's training time over all workers; the champion needs them all."""
     seconds = {"champion": sum(seconds.values()), **seconds}
-    rows = [{"model": name, **measure(values, truth), "seconds": seconds[name]} for name, values in models.items()]
-    return pd.DataFrame(rows).astype({"mape": float}).sort_values("scaled_rmse", kind="stable", ignore_index=True)
+    rows = [
+        {"model": name, **measure(values, truth), "seconds": seconds[name]} for name, values in models.items()
+    ]
+    return (
+        pd.DataFrame(rows)
+        .astype({"mape": float})
+        .sort_values("scaled_rmse", kind="stable", ignore_index=True)
+    )
 
 
 def series_table(models: Forecasts, truth: Truth, ids: Sequence[str]) -> pd.DataFrame:
     rows = []
     for index in np.unique(truth.series):
         own, origins = truth.of_series(index)
-        rows += [{"unique_id": ids[index], "model": name, **measure(values[origins], own)} for name, values in models.items()]
+        rows += [
+            {"unique_id": ids[index], "model": name, **measure(values[origins], own)}
+            for name, values in models.items()
+        ]
     return pd.DataFrame(rows).astype({"mape": float})

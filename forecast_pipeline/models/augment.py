@@ -17,7 +17,9 @@ def augment(
     if recipe.time_warp:
         # The cutoff stays in place, so the targets still follow their window.
         last = history.shape[1] - 1
-        at = (last - torch.arange(last, -1, -1, device=history.device) * factor(recipe.time_warp)).clamp(min=0)
+        at = (last - torch.arange(last, -1, -1, device=history.device) * factor(recipe.time_warp)).clamp(
+            min=0
+        )
         history = torch.lerp(history.gather(1, at.long()), history.gather(1, at.ceil().long()), at.frac())
     if recipe.amplitude:
         level, gain = history.mean(dim=1, keepdim=True), factor(recipe.amplitude)

@@ -38,7 +38,11 @@ class Linear(nn.Module):
     intercept: Tensor
 
     def __init__(
-        self, layout: Layout, features: Callable[[Batch, Layout], Features], lags: int, decays: tuple[int, ...]
+        self,
+        layout: Layout,
+        features: Callable[[Batch, Layout], Features],
+        lags: int,
+        decays: tuple[int, ...],
     ) -> None:
         super().__init__()
         self.layout, self._features, self._lags, self._decays = layout, features, lags, decays
@@ -55,7 +59,7 @@ class Linear(nn.Module):
         return batch.target[:, -1:] + change
 
     def tune(self, train: tuple[Features, Tensor], valid: tuple[Features, Tensor]) -> tuple[float, ...]:
-        """Fit with the best penalty on `valid` for each decay. Both pair features with the target's change."""
+        """Fit with each decay's best penalty on `valid`. Both pair features with the target's change."""
         ridge = self._robust_ridge(*train)
 
         def error(decay: int, penalty: float) -> float:
@@ -82,7 +86,11 @@ class Linear(nn.Module):
         # A lone lead's error says little about its window, so short horizons get a wider band.
         width = HUBER_WIDTH * (1 + 2 / self.layout.horizon)
         errors = (first.predict(features) - change).square().nanmean(dim=1).sqrt() + 1e-9
-        return Ridge(features, change, (width * torch.maximum(errors.median(), 0.7 * errors.mean()) / errors).clamp(max=1))
+        return Ridge(
+            features,
+            change,
+            (width * torch.maximum(errors.median(), 0.7 * errors.mean()) / errors).clamp(max=1),
+        )
 
     def _solve(self, ridge: Ridge, decay: int, penalty: float, *, quick: bool = False) -> Coefficients:
         penalties = torch.full((len(self.shared),), penalty, dtype=torch.float64)

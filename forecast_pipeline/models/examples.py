@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from forecast_pipeline.models.batches import ScaledRows
+from forecast_pipeline.series.scaled_rows import ScaledRows
 
 Fitness = Literal["rmse", "mae", "mape"]
 

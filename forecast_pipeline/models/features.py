@@ -17,7 +17,9 @@ class Features(NamedTuple):
 
 def harmonics(clock: Tensor, counts: tuple[int, int, int]) -> Tensor:
     """(batch, 3) phases become (batch, 2 * sum(counts)) sines and cosines."""
-    turns = [clock[:, i, None] * torch.arange(1, count + 1, device=clock.device) for i, count in enumerate(counts)]
+    turns = [
+        clock[:, i, None] * torch.arange(1, count + 1, device=clock.device) for i, count in enumerate(counts)
+    ]
     angles = 2 * math.pi * torch.cat(turns, dim=1)
     return torch.cat([angles.sin(), angles.cos()], dim=1)
 
@@ -53,7 +55,9 @@ def profile_features(batch: Batch, layout: Layout) -> Features:
     def courses(period: int, count: int) -> Tensor:  # (count, batch, season + horizon)
         return torch.stack(
             [
-                torch.cat([target[:, -season - k * period : -k * period], cycles_ago(target, period, horizon, k)], 1)
+                torch.cat(
+                    [target[:, -season - k * period : -k * period], cycles_ago(target, period, horizon, k)], 1
+                )
                 for k in range(1, count + 1)
             ]
         )
@@ -74,7 +78,9 @@ def _with_covariates(shared: list[Tensor], per_lead: list[Tensor], batch: Batch,
     leads = [feature[..., None] for feature in per_lead]
     if layout.past + layout.future:
         history, season = batch.covariates, layout.season
-        shared = shared + [history[:, -steps:].mean(dim=1) for steps in (1, 2, max(3, season // 4), max(4, season))]
+        shared = shared + [
+            history[:, -steps:].mean(dim=1) for steps in (1, 2, max(3, season // 4), max(4, season))
+        ]
         if layout.future:
             before = cycles_ago(history[:, :, layout.past :], season, layout.horizon)
             # Squares let load rise both in the cold and in the heat.

@@ -9,11 +9,12 @@ import torch
 from torch import Tensor, nn
 
 from forecast_pipeline.models.baselines import Linear, make_baselines
-from forecast_pipeline.models.batches import Batch, Batches, ScaledRows, scale_rows, scaler_for
+from forecast_pipeline.models.batches import Batch, Batches
 from forecast_pipeline.models.examples import Examples, Fold, Validation
 from forecast_pipeline.models.features import Features
 from forecast_pipeline.series.origins import between, thin
 from forecast_pipeline.series.scale import Scaler
+from forecast_pipeline.series.scaled_rows import ScaledRows, scale_rows, scaler_for
 from forecast_pipeline.series.windows import Windows
 
 Penalties = Mapping[str, tuple[float, ...]]
@@ -63,13 +64,20 @@ class Foundation:
         offset, scale = self._units(origins)
         return self._scaled_forecast(model, origins) * scale + offset
 
-    def fold(self, valid: np.ndarray | None = None, places: np.ndarray | None = None, unit: np.ndarray | None = None) -> Fold:
+    def fold(
+        self,
+        valid: np.ndarray | None = None,
+        places: np.ndarray | None = None,
+        unit: np.ndarray | None = None,
+    ) -> Fold:
         """The data to train a network on these rows and, if given, to validate it. `unit` is per series."""
         windows, linear = self.windows, self.baselines["linear"]
         origins = thin(self._training_origins, MOST_VALUES // windows.layout.horizon)
         series = windows.series_of(origins)
         recency = (origins - windows.first[series]) / (self.stops - windows.first)[series]
-        train = Examples(origins, self._scaled_forecast(linear, origins), self._scaled_targets(origins), recency)
+        train = Examples(
+            origins, self._scaled_forecast(linear, origins), self._scaled_targets(origins), recency
+        )
         if valid is None or places is None or unit is None:
             return Fold(self.rows, train, None)
         validation = Validation(
@@ -107,7 +115,9 @@ class Foundation:
         actual = self.windows.scored(origins) if scored else self.windows.actual[self.windows.leads(origins)]
         return ((actual - offset) / scale).astype(np.float32)
 
-    def _regression(self, model: Linear, origins: np.ndarray, scored: bool = False) -> tuple[Features, Tensor]:
+    def _regression(
+        self, model: Linear, origins: np.ndarray, scored: bool = False
+    ) -> tuple[Features, Tensor]:
         origins = thin(origins, min(MOST_LINEAR_WINDOWS, MOST_VALUES // max(model.per_lead.numel(), 1)))
         parts = zip(*(model.features(batch) for batch in self._batches(origins)), strict=True)
         change = self._scaled_targets(origins, scored) - self.rows.target[origins - 1, None]

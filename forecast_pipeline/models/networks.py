@@ -100,14 +100,22 @@ class Network(nn.Module):
             context = torch.cat([context, level.clamp(-2, 2), spread.log()], dim=1)
 
         rows = torch.cat([target[..., None], batch.covariates[:, -structure.window :]], dim=2)
-        rows = functional.pad(rows, (0, 0, structure.token_count * structure.patch_length - structure.window, 0))
-        tokens = rows.unflatten(1, (structure.token_count, -1)).flatten(2)  # (batch, tokens, patch * channels)
-        summary = self.body(torch.cat([tokens, context[:, None].expand(-1, structure.token_count, -1)], dim=2))
+        rows = functional.pad(
+            rows, (0, 0, structure.token_count * structure.patch_length - structure.window, 0)
+        )
+        tokens = rows.unflatten(1, (structure.token_count, -1)).flatten(
+            2
+        )  # (batch, tokens, patch * channels)
+        summary = self.body(
+            torch.cat([tokens, context[:, None].expand(-1, structure.token_count, -1)], dim=2)
+        )
         if self.ahead is not None:
             known = [batch.ahead[:, : self.leads].flatten(1), context]
             known += [(anchor - level) / spread] if structure.anchor else []
             summary = torch.cat([summary, self.ahead(torch.cat(known, dim=1))], dim=1)
-        return self.head(drop(summary) if drop else summary) * spread + (anchor if structure.anchor else level)
+        return self.head(drop(summary) if drop else summary) * spread + (
+            anchor if structure.anchor else level
+        )
 
 
 def seeded_network(structure: Structure, layout: Layout, seed: int) -> Network:

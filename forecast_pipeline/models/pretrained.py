@@ -11,7 +11,9 @@ from forecast_pipeline.series.windows import Windows
 NAME = "chronos"
 
 
-def forecast(model: str, context: int, windows: Windows, origins: np.ndarray, device: str = "cpu") -> np.ndarray:
+def forecast(
+    model: str, context: int, windows: Windows, origins: np.ndarray, device: str = "cpu"
+) -> np.ndarray:
     """(origins, horizon) in the target's unit. The model masks values that were not measured by itself."""
     starts = np.maximum(origins - context, windows.first[windows.series_of(origins)])
     histories = [windows.actual[start:origin].copy() for start, origin in zip(starts, origins, strict=True)]

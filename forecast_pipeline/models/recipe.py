@@ -13,7 +13,9 @@ ModelName = Literal["lstm", "bilstm", "transformer", "transformer_bilstm", "tran
 @dataclass(frozen=True, kw_only=True)
 class Structure(LookbackSetting):
     model: ModelName = setting("transformer_bilstm", "The network.")
-    patch: int | None = setting(None, "Steps per token; 1 is the published network. By default from `tokens`.", ge=1)
+    patch: int | None = setting(
+        None, "Steps per token; 1 is the published network. By default from `tokens`.", ge=1
+    )
     tokens: int = setting(7, "Tokens that cover the look-back, where `patch` is not given.", ge=1)
     width: int = setting(32, "Width of the encoder.", ge=1, le=4096)
     heads: int = setting(2, "Attention heads. They must divide `width`.", ge=1)
@@ -52,12 +54,16 @@ class Recipe(Structure):
         "cosine", "The learning rate over time. `cosine` is one cycle: a linear warm-up, then a cosine."
     )
     halve_every: int = setting(50, "Epochs between halvings of the learning rate.", ge=1)
-    warmup_epochs: float | None = setting(None, "Length of the warm-up. By default a tenth of training.", ge=0)
+    warmup_epochs: float | None = setting(
+        None, "Length of the warm-up. By default a tenth of training.", ge=0
+    )
     batch_size: int = setting(64, "Windows per step.", ge=1)
     steps: int = setting(600, "Training steps of a final model, where `epochs` is not given.", ge=1)
     epochs: int | None = setting(None, "Train a final model for this many epochs instead.", ge=1)
     patience: int | None = setting(
-        None, "Stop after this many checks without a better one. A check is an epoch, or a sixth of `steps`.", ge=1
+        None,
+        "Stop after this many checks without a better one. A check is an epoch, or a sixth of `steps`.",
+        ge=1,
     )
     order: Literal["shuffled", "chronological"] = setting("shuffled", "The order of training windows.")
     stride: int = setting(1, "Train on every n-th window.", ge=1)

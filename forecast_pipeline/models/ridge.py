@@ -46,7 +46,9 @@ class Ridge:
         def fit(mean: Tensor, xy: Tensor, zy: Tensor) -> Coefficients:
             per_lead = torch.linalg.solve(schur, zy - torch.einsum("dhf,dh->hf", through, xy))
             shared = torch.cholesky_solve(xy, factor) - (through * per_lead).sum(dim=2)
-            return Coefficients(shared, per_lead, mean - self._x_mean @ shared - (self._z_mean * per_lead).sum(1))
+            return Coefficients(
+                shared, per_lead, mean - self._x_mean @ shared - (self._z_mean * per_lead).sum(1)
+            )
 
         coefficients = fit(*self._moments)
         missing = self._target.isnan()

@@ -35,7 +35,9 @@ class Schedule:
             return recipe.learning_rate
         if recipe.schedule == "halving":
             return recipe.learning_rate * 0.5 ** (step // (recipe.halve_every * self.steps_per_epoch))
-        warmup = self.steps / 10 if recipe.warmup_epochs is None else recipe.warmup_epochs * self.steps_per_epoch
+        warmup = (
+            self.steps / 10 if recipe.warmup_epochs is None else recipe.warmup_epochs * self.steps_per_epoch
+        )
         if step < warmup:
             return recipe.learning_rate * min(1, (step + 1) / warmup)
         return recipe.learning_rate * (1 + math.cos(math.pi * (step - warmup) / (self.steps - warmup))) / 2

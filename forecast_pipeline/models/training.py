@@ -41,7 +41,10 @@ def train(
     best: list[Weights] = []
     status: Status | None = None
     while status is None:
-        losses = [learner.advance(len(checks) + 1, lambda: time.time() > job.deadline or cancelled()) for learner in learners]
+        losses = [
+            learner.advance(len(checks) + 1, lambda: time.time() > job.deadline or cancelled())
+            for learner in learners
+        ]
         if None in losses:
             status = "cut"
             break
@@ -90,7 +93,8 @@ class Learner:
         self.generator = torch.Generator(device).manual_seed(job.seed)
         self.batches = Batches(fold.rows, device, recipe.window)
         self.origins, self.anchor, self.target = (
-            torch.as_tensor(array, device=device) for array in (examples.origins, examples.anchor, examples.target)
+            torch.as_tensor(array, device=device)
+            for array in (examples.origins, examples.anchor, examples.target)
         )
         by_age = np.argsort(examples.recency, kind="stable")
         used = by_age[-math.ceil(recipe.recent_share * len(by_age)) :: recipe.stride]
@@ -133,8 +137,12 @@ class Learner:
     def _step(self, chosen: Tensor) -> Tensor:
         recipe = self.recipe
         batch = self.batches[self.origins[chosen]]
-        history, anchor, target = augment(batch.target, self.anchor[chosen], self.target[chosen], recipe, self.generator)
-        predicted = self.network.emit(batch._replace(target=history), anchor, self._drop if recipe.dropout else None)
+        history, anchor, target = augment(
+            batch.target, self.anchor[chosen], self.target[chosen], recipe, self.generator
+        )
+        predicted = self.network.emit(
+            batch._replace(target=history), anchor, self._drop if recipe.dropout else None
+        )
         target = target[:, : self.network.leads]
         loss = LOSSES[recipe.loss](predicted, torch.where(target.isnan(), predicted.detach(), target))
         self.descent.zero_grad()

@@ -1,4 +1,4 @@
-"""Confirmation: the top single score is often luck, so the best settings are retrained under several seeds."""
+"""Confirmation: the top single score is often luck, so the best settings train again under several seeds."""
 
 import math
 from collections.abc import Sequence
@@ -63,7 +63,13 @@ def confirm(
     None for a recipe that diverged under any seed, or that the deadline left without a single check.
     """
     jobs = [
-        Job(recipe, training_seed(recipe, seed, replicate), "predictions", deadline=deadline, start_from=start_from)
+        Job(
+            recipe,
+            training_seed(recipe, seed, replicate),
+            "predictions",
+            deadline=deadline,
+            start_from=start_from,
+        )
         for recipe in recipes
         for replicate in range(seeds)
     ]

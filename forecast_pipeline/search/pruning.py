@@ -22,7 +22,7 @@ def thresholds(earlier: list[Outcome], checks: int) -> tuple[float, ...]:
 
 
 def ranking_scores(generation: list[Outcome], earlier: list[Outcome]) -> np.ndarray:
-    """What the optimizer is told. A pruned trial ranks below every finished one, in the order of its score."""
+    """What the optimizer is told. Pruned trials rank below finished ones, in the order of their scores."""
     finished = [outcome.score for outcome in earlier + generation if outcome.status == "finished"]
     if not finished:
         return np.array([outcome.score for outcome in generation])

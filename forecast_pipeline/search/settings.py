@@ -20,8 +20,12 @@ class SearchSettings(OptimizerSettings):
     default_space: bool = setting(True, "Add `space` to the default space, instead of searching it alone.")
     fitness: Fitness = setting("rmse", "The validation error that a search lowers.")
     trial_steps: int = setting(250, "Training steps of a trial, where `epochs` is not given.", ge=1)
-    trial_epochs: int | None = setting(None, "Epochs of a trial, where `epochs` is given. By default all.", ge=1)
-    trial_share: float = setting(1.0, "Trials train on only this most recent share of the windows.", gt=0, le=1)
+    trial_epochs: int | None = setting(
+        None, "Epochs of a trial, where `epochs` is given. By default all.", ge=1
+    )
+    trial_share: float = setting(
+        1.0, "Trials train on only this most recent share of the windows.", gt=0, le=1
+    )
     prune: bool = setting(True, "Give up on a trial that trails the median of earlier generations.")
     finalists: int = setting(2, "The best settings that are trained again at full length.", ge=1)
     confirm_seeds: int = setting(3, "Seeds per finalist. The best mean score wins.", ge=1)
@@ -33,8 +37,14 @@ class SearchSettings(OptimizerSettings):
 class ComputeSettings:
     """None of these changes a result, so none is in a fingerprint."""
 
-    workers: int | None = setting(None, "Trials at once. By default one per core up to 8, or 4 on a GPU.", ge=1, le=256)
-    device: Literal["auto", "cpu", "cuda", "mps"] = setting("auto", "`auto` takes CUDA if there is one, else the CPU.")
+    workers: int | None = setting(
+        None, "Trials at once. By default one per core up to 8, or 4 on a GPU.", ge=1, le=256
+    )
+    device: Literal["auto", "cpu", "cuda", "mps"] = setting(
+        "auto", "`auto` takes CUDA if there is one, else the CPU."
+    )
     cuda_graphs: bool = setting(False, "Capture the training step in a CUDA graph.")
     scheduler: str | None = setting(None, "The address of a Dask scheduler to run trials on.")
-    time_limit: float | None = setting(None, "Seconds for the whole run. The next run continues the search.", gt=0)
+    time_limit: float | None = setting(
+        None, "Seconds for the whole run. The next run continues the search.", gt=0
+    )

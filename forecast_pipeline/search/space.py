@@ -32,7 +32,11 @@ class Range:
     def decode(self, unit: float) -> Value:
         if self.step and not self.log:
             return _pick(self.values, unit)
-        value = self.low * (self.high / self.low) ** unit if self.log else self.low + unit * (self.high - self.low)
+        value = (
+            self.low * (self.high / self.low) ** unit
+            if self.log
+            else self.low + unit * (self.high - self.low)
+        )
         if self.step:
             return min(self.values, key=lambda whole: abs(whole - value))
         # Nearly equal points then share one entry of the trial cache.
@@ -77,7 +81,10 @@ class Space:
     smallest_head: int = 1
 
     def params(self, point: np.ndarray) -> Params:
-        params = {name: d.decode(float(unit)) for (name, d), unit in zip(self.dimensions.items(), point, strict=False)}
+        params = {
+            name: d.decode(float(unit))
+            for (name, d), unit in zip(self.dimensions.items(), point, strict=False)
+        }
         if "transformer" in str(params.get("model", self.base.model)):
             wanted = (int(params.get("width", self.base.width)), int(params.get("heads", self.base.heads)))
             pair = dict(zip(("width", "heads"), self._nearest_valid(*wanted), strict=True))
@@ -99,7 +106,9 @@ class Space:
         )
         pairs = [(w, h) for w in widths for h in head_counts if w % h == 0]
         if not pairs:
-            raise UserError(f"`width` must divide by `heads`, and no width of {widths} does by {head_counts}.")
+            raise UserError(
+                f"`width` must divide by `heads`, and no width of {widths} does by {head_counts}."
+            )
         roomy = [(w, h) for w, h in pairs if w // h >= self.smallest_head]
         return min(roomy or pairs, key=lambda p: abs(math.log(p[0] / width)) + abs(math.log(p[1] / heads)))
 
@@ -120,7 +129,11 @@ def default_dimensions(lookback: int, season: int) -> dict[str, Dimension]:
 
 
 def build_space(
-    recipe: Recipe, edits: Mapping[str, Range | tuple[Value, ...] | bool], default: bool, lookback: int, season: int
+    recipe: Recipe,
+    edits: Mapping[str, Range | tuple[Value, ...] | bool],
+    default: bool,
+    lookback: int,
+    season: int,
 ) -> Space:
     """The default space, or none, with the user's dimensions added and those set to false taken out."""
     dimensions = default_dimensions(lookback, season) if default else {}
@@ -136,4 +149,8 @@ def build_space(
     base = dataclasses.replace(recipe, lookback=lookback) if recipe.lookback == "auto" else recipe
     # Sorted, so that the order of keys in a settings file cannot change a search.
     kept = {name: dimensions[name] for name in sorted(dimensions) if name not in unused}
-    return Space(base, kept, SMALLEST_DEFAULT_HEAD if default and not isinstance(edits.get("heads", False), Range | tuple) else 1)
+    return Space(
+        base,
+        kept,
+        SMALLEST_DEFAULT_HEAD if default and not isinstance(edits.get("heads", False), Range | tuple) else 1,
+    )

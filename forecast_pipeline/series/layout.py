@@ -20,7 +20,8 @@ PROFILE_CYCLES = 4
 @dataclass(frozen=True, kw_only=True)
 class LookbackSetting:
     lookback: int | Literal["auto"] = setting(
-        "auto", "Steps the network reads. `auto` follows the frequency and the autocorrelation, and is searched."
+        "auto",
+        "Steps the network reads. `auto` follows the frequency and the autocorrelation, and is searched.",
     )
 
 

@@ -20,7 +20,9 @@ def load_rows(
     """The series, and its weather forecasts: those given, or else those in `weather_file`."""
     series = clean(read(_as_source(data), settings), settings, frequency)
     weather = settings.weather_file if weather is None else weather
-    return series, None if weather is None else read_weather(_as_source(weather), series, settings, settings.issue_column)
+    return series, None if weather is None else read_weather(
+        _as_source(weather), series, settings, settings.issue_column
+    )
 
 
 def _as_source(data: Source) -> Path | pd.DataFrame:

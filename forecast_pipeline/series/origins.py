@@ -17,7 +17,9 @@ MOST_TEST_VALUES = 30_000_000
 
 @dataclass(frozen=True, kw_only=True)
 class OriginSettings:
-    folds: int = setting(1, "Rolling-origin folds of the validation block; each trains on all rows before it.", ge=1)
+    folds: int = setting(
+        1, "Rolling-origin folds of the validation block; each trains on all rows before it.", ge=1
+    )
     validation_windows: int | None = setting(
         None, "The most validation windows, evenly spread. By default 20,000, or 200 with `pretrained`.", ge=8
     )
@@ -41,7 +43,9 @@ def between(windows: Windows, starts: np.ndarray, stops: np.ndarray, stride: int
     """The origins of windows that lie within each series' rows and hold a measured target."""
     horizon = windows.layout.horizon
     starts = np.maximum(starts, windows.first + windows.layout.warmup)
-    origins = np.concatenate([np.arange(a, b - horizon + 1, stride) for a, b in zip(starts, stops, strict=True)])
+    origins = np.concatenate(
+        [np.arange(a, b - horizon + 1, stride) for a, b in zip(starts, stops, strict=True)]
+    )
     measured = np.r_[0, np.cumsum(~np.isnan(windows.actual))]
     return origins[measured[origins + horizon] > measured[origins]]
 
@@ -68,7 +72,9 @@ def thin(origins: np.ndarray, most: int) -> np.ndarray:
     return origins[np.random.default_rng(0).integers(edges[:-1], edges[1:])]
 
 
-def plan_origins(windows: Windows, split: Split, split_settings: SplitSettings, settings: OriginSettings) -> Origins:
+def plan_origins(
+    windows: Windows, split: Split, split_settings: SplitSettings, settings: OriginSettings
+) -> Origins:
     layout, first = windows.layout, windows.first
     evaluated = (
         (split.train_end >= layout.warmup + layout.horizon + FEWEST_TRAINING_WINDOWS - 1)
@@ -88,7 +94,9 @@ def plan_origins(windows: Windows, split: Split, split_settings: SplitSettings, 
     training = between(windows, first, rows(split.train_end))
     for name, origins in (("training", training), ("validation", valid), ("test", test)):
         if not len(origins):
-            raise UserError(f"The {name} rows hold no measured value to forecast. Change `split`, or add rows.")
+            raise UserError(
+                f"The {name} rows hold no measured value to forecast. Change `split`, or add rows."
+            )
     if len(test) * layout.horizon > MOST_TEST_VALUES:
         stride = settings.test_stride * -(-len(test) * layout.horizon // MOST_TEST_VALUES)
         raise UserError(
@@ -100,13 +108,17 @@ def plan_origins(windows: Windows, split: Split, split_settings: SplitSettings, 
     shifts = np.arange(settings.folds)[:, None] * span // settings.folds  # (folds, series)
     valid_fold = (valid >= rows(split.valid_start + shifts)[:, windows.series_of(valid)]).sum(axis=0) - 1
     used, valid_fold = np.unique(valid_fold, return_inverse=True)
-    return Origins(rows(split.train_end + shifts)[used], rows(split.valid_end), valid, valid_fold, test, evaluated)
+    return Origins(
+        rows(split.train_end + shifts)[used], rows(split.valid_end), valid, valid_fold, test, evaluated
+    )
 
 
 def _too_few_rows(windows: Windows, settings: SplitSettings, folds: int) -> str:
     layout = windows.layout
     block = layout.horizon + settings.gap
-    needed = np.array([layout.warmup + layout.horizon + FEWEST_TRAINING_WINDOWS - 1, block + folds - 1, block])
+    needed = np.array(
+        [layout.warmup + layout.horizon + FEWEST_TRAINING_WINDOWS - 1, block + folds - 1, block]
+    )
     total = int(np.ceil(((needed + 1) * sum(settings.split) / np.array(settings.split)).max()))
     return (
         f"Too few rows: the longest series has {(windows.end - windows.first).max()}, and a horizon of "

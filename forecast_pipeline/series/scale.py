@@ -26,7 +26,9 @@ class Scaler:
 
 def fit_scaler(blocks: Iterable[np.ndarray], kind: ScalerKind) -> Scaler:
     """Each block is one series' (rows, columns), with NaN where nothing was measured."""
-    offsets, scales = zip(*(np.array([_fit(column, kind) for column in block.T]).T for block in blocks), strict=True)
+    offsets, scales = zip(
+        *(np.array([_fit(column, kind) for column in block.T]).T for block in blocks), strict=True
+    )
     return Scaler(np.array(offsets), np.array(scales))
 
 

@@ -44,7 +44,10 @@ class Windows:
         """(origins, horizon): the leads that users get. Day-ahead, those of the next local day."""
         if self.layout.inputs.issue_time is None:
             return np.ones((len(origins), self.layout.horizon), dtype=bool)
-        return self.local[self.leads(origins)] // calendar.DAY == self.local[origins - 1, None] // calendar.DAY + 1
+        return (
+            self.local[self.leads(origins)] // calendar.DAY
+            == self.local[origins - 1, None] // calendar.DAY + 1
+        )
 
     def scored(self, origins: np.ndarray) -> np.ndarray:
         """(origins, horizon): the values to score against; NaN if not measured or not delivered."""
@@ -54,7 +57,8 @@ class Windows:
         """Per series, the first row later than its entry in `times`; without an entry, its first row."""
         return np.array(
             [
-                first + (np.searchsorted(self.times[first:end], times[name], side="right") if name in times else 0)
+                first
+                + (np.searchsorted(self.times[first:end], times[name], side="right") if name in times else 0)
                 for name, first, end in zip(self.ids, self.first, self.end, strict=True)
             ]
         )
@@ -83,7 +87,11 @@ def build_windows(series: CleanSeries, layout: Layout, weather: pd.DataFrame | N
     first = end - (ends - starts)
     rows = end[-1] + horizon
 
-    names = ["y", *(f"past:{c}" for c in series.past_covariates), *(f"future:{c}" for c in series.future_covariates)]
+    names = [
+        "y",
+        *(f"past:{c}" for c in series.past_covariates),
+        *(f"future:{c}" for c in series.future_covariates),
+    ]
     columns = [frame[name].to_numpy() for name in names]
     ds = pd.Index(frame["ds"])
     ticks = _ticks(ds)
@@ -112,7 +120,18 @@ def build_windows(series: CleanSeries, layout: Layout, weather: pd.DataFrame | N
     zone = getattr(ds, "tz", None)
     issued = None if weather is None else np.full((rows, horizon, layout.future), np.nan, np.float32)
     windows = Windows(
-        layout, ids, series.frequency, zone and str(zone), first, end, times, local, actual, inputs, future_given, issued
+        layout,
+        ids,
+        series.frequency,
+        zone and str(zone),
+        first,
+        end,
+        times,
+        local,
+        actual,
+        inputs,
+        future_given,
+        issued,
     )
     if weather is not None:
         _join_weather(windows, weather, series.future_covariates)

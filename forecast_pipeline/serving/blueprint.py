@@ -55,6 +55,19 @@ class Blueprint:
         return columns_read(self.reading), self.frequency, self.layout.horizon, self.layout.inputs.issue_time
 
 
+@dataclass(frozen=True)
+class Card:
+    """What a model is, and where it came from."""
+
+    blueprint: Blueprint
+    champion: str  # the fingerprint of the champion that it was fitted from
+    data_hash: str  # of the file that it was fitted on
+    test_scaled_rmse: float  # the champion's, as a yardstick for drift
+    version: int = 1
+    trained_from: str = ""
+    trained_until: str = ""
+
+
 def columns_read(reading: ReadSettings) -> tuple[object, ...]:
     """What decides which quantities a model sees, as opposed to how a file spells them."""
     covariates = reading.past_covariates, reading.future_covariates, reading.weather_file is None

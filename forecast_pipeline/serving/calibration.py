@@ -24,7 +24,7 @@ class Calibration:
     _known: dict[tuple[object, ...], np.ndarray] = field(default_factory=dict, init=False, repr=False)
 
     def offsets(self, name: str, unit: float, fallback: bool, levels: tuple[float, ...]) -> np.ndarray:
-        """(2, levels, horizon) for one series. One that is new, with its own `unit`, borrows from the rest."""
+        """(2, levels, horizon) for one series. A new one, with its own `unit`, borrows from the rest."""
         errors, ids = self.fallback if fallback else self.model, self.units.ids
         if (fallback, levels) not in self._known:
             self._known[fallback, levels] = errors.pooled(self.units.unit, levels)

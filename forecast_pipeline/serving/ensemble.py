@@ -13,7 +13,9 @@ from forecast_pipeline.serving.blueprint import Member
 class Ensemble(nn.Module):
     """Scaled in, scaled out. A pretrained member is left to the caller, since it reads unscaled history."""
 
-    def __init__(self, members: Sequence[Member], baselines: nn.ModuleDict, networks: Sequence[Network]) -> None:
+    def __init__(
+        self, members: Sequence[Member], baselines: nn.ModuleDict, networks: Sequence[Network]
+    ) -> None:
         super().__init__()
         self.baselines, self.networks = baselines, nn.ModuleList(networks)
         self.baseline_weights = {m.name: m.weight for m in members if m.name in baselines}

@@ -17,14 +17,18 @@ from forecast_pipeline.search.trainer import Cache, Trainer
 from forecast_pipeline.search.workers import Workers
 from forecast_pipeline.series.origins import FEWEST_TRAINING_WINDOWS, between
 from forecast_pipeline.series.windows import Windows
-from forecast_pipeline.serving.blueprint import NetworkPlan
+from forecast_pipeline.serving.blueprint import Card, NetworkPlan
 from forecast_pipeline.serving.calibration import Calibration
 from forecast_pipeline.serving.ensemble import Ensemble
-from forecast_pipeline.serving.model import Card, Fitted, Model
+from forecast_pipeline.serving.model import Fitted, Model
 
 
 def fit_networks(
-    plans: Sequence[NetworkPlan], foundation: Foundation, workers: Workers, cache: Cache, starts: Sequence[Weights | None]
+    plans: Sequence[NetworkPlan],
+    foundation: Foundation,
+    workers: Workers,
+    cache: Cache,
+    starts: Sequence[Weights | None],
 ) -> list[Network | None]:
     """Replay each plan on the foundation's rows. None for one that diverges there."""
     if not plans:
@@ -37,7 +41,9 @@ def fit_networks(
     outcomes = Trainer(TrainingData(fingerprint(fold), (fold,)), workers, cache).outcomes(jobs)
     layout = foundation.windows.layout
     return [
-        with_weights(seeded_network(plan.recipe, layout, plan.seed), outcome.weights).eval() if outcome.weights else None
+        with_weights(seeded_network(plan.recipe, layout, plan.seed), outcome.weights).eval()
+        if outcome.weights
+        else None
         for plan, outcome in zip(plans, outcomes, strict=True)
     ]
 
@@ -59,7 +65,9 @@ def fit_model(
     starts = starts or [starting_weights(blueprint.init_from)] * len(blueprint.networks)
     networks = [n for n in fit_networks(blueprint.networks, foundation, workers, {}, starts) if n is not None]
     if len(networks) < len(blueprint.networks):
-        raise UserError("A network of the champion diverged on the current rows. Tune again to choose new settings.")
+        raise UserError(
+            "A network of the champion diverged on the current rows. Tune again to choose new settings."
+        )
     fitted = Fitted(
         ids=windows.ids,
         offset=foundation.scaler.offset,
@@ -77,7 +85,9 @@ def fit_model(
 def leading_network(model: Model) -> tuple[NetworkPlan, Weights]:
     """The heaviest network of a saved model: where fine-tuning starts."""
     if not model.ensemble.network_weights:
-        raise UserError("The model in `init_from` is made of baselines alone, and has no network to start from.")
+        raise UserError(
+            "The model in `init_from` is made of baselines alone, and has no network to start from."
+        )
     index = int(np.argmax(model.ensemble.network_weights))
     return model.card.blueprint.networks[index], weights_of(model.ensemble.networks[index])
 

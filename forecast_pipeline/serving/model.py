@@ -15,36 +15,21 @@ from forecast_pipeline.evaluation.intervals import REMEMBERED, Errors, newest
 from forecast_pipeline.evaluation.settings import OutputSettings
 from forecast_pipeline.models import pretrained
 from forecast_pipeline.models.baselines import make_baselines
-from forecast_pipeline.models.batches import scaler_for
 from forecast_pipeline.models.foundation import Foundation
 from forecast_pipeline.models.networks import seeded_network
 from forecast_pipeline.models.weights import weights_of, with_weights
-from forecast_pipeline.series.loading import Source, load_rows
 from forecast_pipeline.series.fallback import REASONS, fallback_reasons
+from forecast_pipeline.series.loading import Source, load_rows
 from forecast_pipeline.series.origins import scored_between
-from forecast_pipeline.series.reading import read
 from forecast_pipeline.series.scale import Scaler
-from forecast_pipeline.series.weather_file import read_weather
+from forecast_pipeline.series.scaled_rows import scaler_for
 from forecast_pipeline.series.windows import Windows, build_windows
-from forecast_pipeline.serving.blueprint import Blueprint
+from forecast_pipeline.serving.blueprint import Card
 from forecast_pipeline.serving.calibration import Calibration
 from forecast_pipeline.serving.ensemble import Ensemble
 from forecast_pipeline.storage import files, records
 
 PRETRAINED_ERRORS = 24  # each costs the pretrained model a forecast
-
-
-@dataclass(frozen=True)
-class Card:
-    """What a model is, and where it came from."""
-
-    blueprint: Blueprint
-    champion: str  # the fingerprint of the champion that it was fitted from
-    data_hash: str  # of the file that it was fitted on
-    test_scaled_rmse: float  # the champion's, as a yardstick for drift
-    version: int = 1
-    trained_from: str = ""
-    trained_until: str = ""
 
 
 @dataclass(frozen=True)
@@ -71,13 +56,17 @@ class Model:
         members = ", ".join(f"{member.name} {member.weight:.2f}" for member in blueprint.members)
         return f"Model({blueprint.reading.target!r}, horizon {blueprint.layout.horizon}: {members})"
 
-    def predict(self, data: Source, *, weather: Source | None = None, levels: Sequence[float] = ()) -> pd.DataFrame:
+    def predict(
+        self, data: Source, *, weather: Source | None = None, levels: Sequence[float] = ()
+    ) -> pd.DataFrame:
         """The horizon after each series' last measurement, laid out as `forecast.csv`.
 
         `frame.attrs["fallback_reasons"]` says, by series, why a baseline stood in.
         """
         output = self.card.blueprint.output
-        return self.forecast(self.prepare(data, weather), dataclasses.replace(output, levels=tuple(levels or output.levels)))
+        return self.forecast(
+            self.prepare(data, weather), dataclasses.replace(output, levels=tuple(levels or output.levels))
+        )
 
     def prepare(self, data: Source, weather: Source | None = None) -> Windows:
         """Read, clean and window rows exactly as in training."""
@@ -92,7 +81,9 @@ class Model:
         offsets = np.stack(  # (2, levels, series, horizon)
             [
                 self.calibration.offsets(name, scale, reason > 0, levels)
-                for name, scale, reason in zip(windows.ids, foundation.scaler.scale[:, 0], reasons, strict=True)
+                for name, scale, reason in zip(
+                    windows.ids, foundation.scaler.scale[:, 0], reasons, strict=True
+                )
             ],
             axis=2,
         )
@@ -115,7 +106,9 @@ class Model:
                 "fallback": reasons[series] > 0,
             }
         )
-        frame.attrs["fallback_reasons"] = {n: REASONS[r] for n, r in zip(windows.ids, reasons, strict=True) if r}
+        frame.attrs["fallback_reasons"] = {
+            n: REASONS[r] for n, r in zip(windows.ids, reasons, strict=True) if r
+        }
         return frame
 
     def backtest(self, windows: Windows, origins: np.ndarray) -> np.ndarray:
@@ -135,7 +128,11 @@ class Model:
         origins = origins[newest(series, PRETRAINED_ERRORS if uses_pretrained else REMEMBERED)]
         if not len(origins):
             return self
-        errors = Errors(windows.actual[windows.leads(origins)] - self.backtest(windows, origins), windows.series_of(origins), origins)
+        errors = Errors(
+            windows.actual[windows.leads(origins)] - self.backtest(windows, origins),
+            windows.series_of(origins),
+            origins,
+        )
         return dataclasses.replace(self, calibration=self.calibration.with_errors(errors, windows.ids))
 
     def foundation(self, windows: Windows) -> Foundation:
@@ -159,13 +156,17 @@ class Model:
                 offset = foundation.scaler.offset[windows.series_of(origins), :1]
                 point += member.weight * (pretrained.forecast(model, context, windows, origins) - offset)
         if reasons.any():
-            point[reasons > 0] = foundation.predict(foundation.baselines[blueprint.fallback], origins[reasons > 0])
+            point[reasons > 0] = foundation.predict(
+                foundation.baselines[blueprint.fallback], origins[reasons > 0]
+            )
         return point
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         folder = Path(folder)
         if folder.exists() and (folder.is_file() or any(folder.iterdir())):
-            raise UserError(f"{folder} already exists. Save the model under a new name, or remove that first.")
+            raise UserError(
+                f"{folder} already exists. Save the model under a new name, or remove that first."
+            )
         with files.atomic(folder) as temporary:
             temporary.mkdir()
             records.write(temporary, "model", self.card)
@@ -179,7 +180,9 @@ class Model:
         try:
             card = records.read(folder, "model", Card)
             blueprint = card.blueprint
-            networks = [seeded_network(plan.recipe, blueprint.layout, plan.seed) for plan in blueprint.networks]
+            networks = [
+                seeded_network(plan.recipe, blueprint.layout, plan.seed) for plan in blueprint.networks
+            ]
             ensemble = Ensemble(blueprint.members, make_baselines(blueprint.layout), networks)
             with_weights(ensemble, records.read_arrays(folder / "weights.safetensors"))
             return cls(card, ensemble, records.read(folder, "series", Fitted), Calibration.load(folder))

@@ -30,7 +30,11 @@ class Unscaled(nn.Module):
 
     def __init__(self, model: Model) -> None:
         super().__init__()
-        self.ensemble, self.layout, self.output = model.ensemble, model.card.blueprint.layout, model.card.blueprint.output
+        self.ensemble, self.layout, self.output = (
+            model.ensemble,
+            model.card.blueprint.layout,
+            model.card.blueprint.output,
+        )
         self.register_buffer("offset", torch.as_tensor(model.fitted.offset))
         self.register_buffer("scale", torch.as_tensor(model.fitted.scale))
 
@@ -40,7 +44,12 @@ class Unscaled(nn.Module):
         history = ((history - offset) / scale).float()
         future = slice(1 + layout.past, None)
         known = (ahead[..., 3:] - offset[..., future]) / scale[..., future]
-        batch = Batch(history[..., 0], history[:, -layout.covariate_context :, 1:], known.float(), ahead[..., :3].float())
+        batch = Batch(
+            history[..., 0],
+            history[:, -layout.covariate_context :, 1:],
+            known.float(),
+            ahead[..., :3].float(),
+        )
         forecast = self.ensemble(batch).double() * scale[..., 0] + offset[..., 0]
         bounds = self.output.lower_bound, self.output.upper_bound
         return forecast if bounds == (None, None) else forecast.clamp(*bounds)
@@ -59,7 +68,11 @@ def onnx_inputs(model: Model, windows: Windows) -> dict[str, dict[str, np.ndarra
         if windows.issued is not None:
             known = np.where(np.isnan(windows.issued[origin]), known, windows.issued[origin])
         ahead = np.column_stack([calendar.phases(windows.local[origin : origin + layout.horizon]), known])
-        inputs[name] = {"series": np.array([index]), "history": rows[None, : layout.context], "ahead": ahead[None]}
+        inputs[name] = {
+            "series": np.array([index]),
+            "history": rows[None, : layout.context],
+            "ahead": ahead[None],
+        }
     return inputs
 
 
@@ -68,13 +81,21 @@ def export_onnx(model: Model, path: Path) -> float:
     runtime = import_extra("onnxruntime", "onnx")
     import_extra("onnxscript", "onnx")
     if any(member.name == pretrained.NAME for member in model.card.blueprint.members):
-        raise UserError("A champion that includes the pretrained model cannot be exported. Run without `pretrained`.")
+        raise UserError(
+            "A champion that includes the pretrained model cannot be exported. Run without `pretrained`."
+        )
     module, layout, fitted = Unscaled(model).eval(), model.card.blueprint.layout, model.fitted
     random = np.random.default_rng(0)
 
     def example(index: int) -> dict[str, np.ndarray]:
-        rows = random.normal(fitted.offset[index], fitted.scale[index], (layout.context + layout.horizon, fitted.scale.shape[1]))
-        ahead = np.column_stack([random.random((layout.horizon, 3)), rows[layout.context :, 1 + layout.past :]])
+        rows = random.normal(
+            fitted.offset[index],
+            fitted.scale[index],
+            (layout.context + layout.horizon, fitted.scale.shape[1]),
+        )
+        ahead = np.column_stack(
+            [random.random((layout.horizon, 3)), rows[layout.context :, 1 + layout.past :]]
+        )
         return {"series": np.array([index]), "history": rows[None, : layout.context], "ahead": ahead[None]}
 
     def tensors(inputs: dict[str, np.ndarray]) -> tuple[Tensor, ...]:
@@ -83,7 +104,9 @@ def export_onnx(model: Model, path: Path) -> float:
     traced, checked = example(0), example(len(fitted.ids) - 1)
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"), contextlib.redirect_stdout(io.StringIO()):
-        program = torch.onnx.export(module, tensors(traced), input_names=list(traced), output_names=["forecast"])
+        program = torch.onnx.export(
+            module, tensors(traced), input_names=list(traced), output_names=["forecast"]
+        )
     assert program is not None
     program.model.metadata_props["series"] = json.dumps(fitted.ids)
     with files.atomic(path) as temporary, torch.no_grad():

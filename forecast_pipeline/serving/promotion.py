@@ -5,14 +5,14 @@ from typing import Literal
 
 import numpy as np
 
-from forecast_pipeline.models.batches import scaler_for
 from forecast_pipeline.models.examples import fitness_of
 from forecast_pipeline.search.workers import Workers
 from forecast_pipeline.series.origins import between, thin
+from forecast_pipeline.series.scaled_rows import scaler_for
 from forecast_pipeline.series.windows import Windows
-from forecast_pipeline.serving.blueprint import Blueprint
+from forecast_pipeline.serving.blueprint import Blueprint, Card
 from forecast_pipeline.serving.fitting import fit_model
-from forecast_pipeline.serving.model import Card, Model
+from forecast_pipeline.serving.model import Model
 
 MOST_ORIGINS, MOST_PRETRAINED_ORIGINS = 2000, 100
 REWRITTEN = 0.25  # a change of the old rows' level or spread, in deviations, that makes them another series
@@ -43,7 +43,9 @@ def incomparable(deployed: Model, challenger: Blueprint, windows: Windows) -> st
     seen = deployed.seen(windows)
     if deployed.card.blueprint.layout.inputs.scaler == challenger.layout.inputs.scaler:
         scaler, same_rows = scaler_for(windows, seen), (seen - windows.first)[now] == fitted.rows[then]
-        moved = abs(scaler.offset[now, 0] - fitted.offset[then, 0]) + abs(scaler.scale[now, 0] - fitted.scale[then, 0])
+        moved = abs(scaler.offset[now, 0] - fitted.offset[then, 0]) + abs(
+            scaler.scale[now, 0] - fitted.scale[then, 0]
+        )
         if (same_rows & (moved > REWRITTEN * fitted.scale[then, 0])).mean() > 0.5:
             return "The rows that the deployed model was trained on have been rewritten."
     return None
@@ -77,5 +79,8 @@ def judge(
         fitness_of(forecast, windows.scored(origins), unit, "rmse")
         for forecast in (copy.backtest(windows, origins), deployed.backtest(old_windows, old_origins))
     )
-    reason = f"RMSE {new:.4g} against the deployed model's {old:.4g}, on {len(origins)} origins that neither has seen."
+    reason = (
+        f"RMSE {new:.4g} against the deployed model's {old:.4g}, "
+        f"on {len(origins)} origins that neither has seen."
+    )
     return Verdict("promoted" if new <= old * (1 + ROUNDING) else "refused", reason)

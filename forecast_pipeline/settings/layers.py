@@ -45,7 +45,9 @@ def parse_assignment(text: str) -> dict[str, Any]:
             return tomllib.loads(f"{key} = {spelling}")
         except tomllib.TOMLDecodeError:
             continue
-    raise UserError(f"--set {text} is not TOML. Text inside a list needs quotes, as in --set 'KEY=[\"a\", \"b\"]'.")
+    raise UserError(
+        f'--set {text} is not TOML. Text inside a list needs quotes, as in --set \'KEY=["a", "b"]\'.'
+    )
 
 
 def resolve(*layers: Mapping[str, Any]) -> Settings:
@@ -69,7 +71,9 @@ def merge_layers(*layers: Mapping[str, Any]) -> dict[str, Any]:
         if not isinstance(layer.get("space", {}), Mapping):
             raise UserError("`space` must be a table, as in `space.hidden = {low = 16, high = 128}`.")
         # A value given for a setting takes it out of the spaces of the layers below.
-        space |= {name: False for name in SEARCHABLE & set(layer) if layer[name] != "auto"} | layer.get("space", {})
+        space |= {name: False for name in SEARCHABLE & set(layer) if layer[name] != "auto"} | layer.get(
+            "space", {}
+        )
         if "steps" in layer and "epochs" not in layer:
             merged.pop("epochs", None)
             space["epochs"] = False
@@ -121,12 +125,16 @@ def _check(settings: Settings) -> None:
     if not settings.optimizers:
         raise UserError("`optimizers` is empty. Name at least one.")
     if not all(1 <= level < 100 for level in settings.levels):
-        raise UserError(f"`levels` is {list(settings.levels)}. Give percentages from 1 to below 100, such as 95.")
+        raise UserError(
+            f"`levels` is {list(settings.levels)}. Give percentages from 1 to below 100, such as 95."
+        )
     low, high = settings.lower_bound, settings.upper_bound
     if low is not None and high is not None and low >= high:
         raise UserError(f"`lower_bound` ({low}) must be below `upper_bound` ({high}).")
     if settings.lookback != "auto" and not 1 <= settings.lookback <= MOST_LOOKBACK:
-        raise UserError(f"`lookback` is {settings.lookback}. It must be 'auto', or from 1 to {MOST_LOOKBACK}.")
+        raise UserError(
+            f"`lookback` is {settings.lookback}. It must be 'auto', or from 1 to {MOST_LOOKBACK}."
+        )
 
 
 def _checked_dimension(name: str, edit: Any) -> Any:
@@ -137,7 +145,9 @@ def _checked_dimension(name: str, edit: Any) -> Any:
             edit = dataclasses.replace(edit, step=edit.step or 1)
         ordered = math.isfinite(edit.high - edit.low) and edit.low <= edit.high
         if not ordered or (edit.log and edit.low <= 0) or (edit.step and not (edit.step > 0 and edit.values)):
-            raise UserError(f"`space.{name}` needs `low` at most `high`, a positive `step`, and `low` above 0 with `log`.")
+            raise UserError(
+                f"`space.{name}` needs `low` at most `high`, a positive `step`, and `low` above 0 with `log`."
+            )
         for end in (0, 1):
             _check(_validate({name: edit.decode(end)}))
         return edit

@@ -16,7 +16,9 @@ from forecast_pipeline.settings.operation import OperationSettings
 
 @dataclass(frozen=True, kw_only=True)
 class DatasetSettings:
-    file: str | None = setting(None, "The series file or folder, from `data/`. By default the one named like the TOML.")
+    file: str | None = setting(
+        None, "The series file or folder, from `data/`. By default the one named like the TOML."
+    )
     preset: str | None = setting(None, "A published recipe to start from.")
     optimizers: tuple[str, ...] = setting(("gwo",), "The optimizers that a run compares.")
     format_version: Literal[1] = setting(1, "The version of this settings format.")

@@ -28,18 +28,27 @@ ABLATION_SHARE = 0.15  # of the time limit, and as much again for its refit
 def baselines(dataset: Dataset, run: Run = Run()) -> Artifact:
     settings, task = dataset.settings, Task(dataset, dataset.artifacts.current("windows"))
     contender = part(settings, PretrainedSettings)
-    hand_set = [part(settings, Recipe), settings.seed, settings.confirm_seeds, settings.ensemble, settings.fitness]
+    hand_set = [
+        part(settings, Recipe),
+        settings.seed,
+        settings.confirm_seeds,
+        settings.ensemble,
+        settings.fitness,
+    ]
 
     def make(folder: Path) -> Summary:
         origins, tested = task.origins, task.tested_foundation(settings.refit)
-        valid = {name: np.empty((len(origins.valid), task.windows.layout.horizon)) for name in tested.baselines}
+        valid = {
+            name: np.empty((len(origins.valid), task.windows.layout.horizon)) for name in tested.baselines
+        }
         for foundation, places in task.folds:
             for name, model in foundation.baselines.items():
                 valid[name][places] = foundation.predict(model, origins.valid[places])
         test = {name: tested.predict(model, origins.test) for name, model in tested.baselines.items()}
         seconds = dict.fromkeys(test, 0.0) | task.linear_seconds
         if contender.pretrained:
-            run.report(Progress(f"{dataset.name}: {contender.pretrained} forecasts {len(origins.valid) + len(origins.test)} origins"))
+            count = len(origins.valid) + len(origins.test)
+            run.report(Progress(f"{dataset.name}: {contender.pretrained} forecasts {count} origins"))
             started, device = time.perf_counter(), resolve_device(settings.device)
             for forecasts, at in ((valid, origins.valid), (test, origins.test)):
                 forecasts[pretrained.NAME] = pretrained.forecast(
@@ -52,7 +61,9 @@ def baselines(dataset: Dataset, run: Run = Run()) -> Artifact:
             ablation, ablation_test = _ablation(task, run)
             test |= ablation_test
             seconds |= {name: confirmed.seconds for name, confirmed in ablation.networks.items()}
-            whole = len(ablation.networks) == len(HAND_SET) and all(c.whole for c in ablation.networks.values())
+            whole = len(ablation.networks) == len(HAND_SET) and all(
+                c.whole for c in ablation.networks.values()
+            )
         records.write(folder, "ablation", ablation)
         records.write(folder, "pretrained", contender)
         records.write_arrays(folder / "valid.safetensors", valid)
@@ -66,7 +77,13 @@ def baselines(dataset: Dataset, run: Run = Run()) -> Artifact:
             "metrics": {name: measure(values, truth) for name, values in test.items()},
         }
 
-    inputs = [task.artifact.fingerprint, CODE_VERSIONS["anchor"], settings.refit, contender, settings.ablation and hand_set]
+    inputs = [
+        task.artifact.fingerprint,
+        CODE_VERSIONS["anchor"],
+        settings.refit,
+        contender,
+        settings.ablation and hand_set,
+    ]
     return dataset.artifacts.build("baselines", inputs, make)
 
 
@@ -84,6 +101,8 @@ def _ablation(task: Task, run: Run) -> tuple[Ablation, dict[str, np.ndarray]]:
         averaged=settings.ensemble,
         deadline=time.time() + ABLATION_SHARE * (run.deadline_for(settings) - time.time()),
     )
-    confirmed = {f"hand_set_{model}": result[0] for model, result in zip(HAND_SET, results, strict=True) if result}
+    confirmed = {
+        f"hand_set_{model}": result[0] for model, result in zip(HAND_SET, results, strict=True) if result
+    }
     models = refit(task, {name: plans_of(c, settings.ensemble) for name, c in confirmed.items()}, None)
     return Ablation({name: confirmed[name] for name in models}), test_forecasts(task, models)

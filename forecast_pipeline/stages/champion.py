@@ -45,7 +45,9 @@ class Candidate:
 def champion(dataset: Dataset) -> Artifact:
     base = dataset.artifacts.current("baselines")
     if base.summary["windows"] != dataset.artifacts.current("windows").fingerprint:
-        raise UserError(f"`baselines` of {dataset.name!r} are from earlier `windows`. Materialize them first.")
+        raise UserError(
+            f"`baselines` of {dataset.name!r} are from earlier `windows`. Materialize them first."
+        )
     task = Task(dataset, dataset.artifacts.current("windows"))
     entrants, left_out = admit(dataset, base)
     output, blend = part(dataset.settings, OutputSettings), dataset.settings.ensemble
@@ -56,7 +58,9 @@ def champion(dataset: Dataset) -> Artifact:
         errors = {name: valid_truth.scaled_errors(output.bounded(c.valid)) for name, c in candidates.items()}
         weights = choose_weights(errors, blend)
         (fallback,) = choose_weights({name: errors[name] for name in FALLBACKS}, blend=False)
-        members = tuple(dataclasses.replace(candidates[name].member, weight=weight) for name, weight in weights.items())
+        members = tuple(
+            dataclasses.replace(candidates[name].member, weight=weight) for name, weight in weights.items()
+        )
         records.write(folder, "blueprint", _blueprint(task, base, entrants, members, fallback))
 
         def blended(origins: np.ndarray, split: str) -> np.ndarray:
@@ -67,7 +71,9 @@ def champion(dataset: Dataset) -> Artifact:
         valid, test = blended(task.origins.valid, "valid"), blended(task.origins.test, "test")
         models = {"champion": test} | {name: output.bounded(candidates[name].test) for name in entrants}
         models |= {name: output.bounded(values) for name, values in forecasts(base, "test").items()}
-        seconds = base.summary["seconds"] | {name: e.search.summary["seconds"] for name, e in entrants.items()}
+        seconds = base.summary["seconds"] | {
+            name: e.search.summary["seconds"] for name, e in entrants.items()
+        }
         return {
             "windows": task.artifact.fingerprint,
             "baselines": base.fingerprint,
@@ -83,10 +89,12 @@ def champion(dataset: Dataset) -> Artifact:
 
 
 def admit(dataset: Dataset, base: Artifact) -> tuple[dict[str, Entrant], dict[str, str]]:
-    """The optimizers that ran on the current windows and on the latest search's terms, and why others are out."""
+    """The optimizers on the current windows and the latest search's terms, and why others are out."""
     artifacts = dataset.artifacts
     searches = {name: found for name in OPTIMIZERS if (found := artifacts.find(f"search_result/{name}"))}
-    current = [name for name, search in searches.items() if search.summary["windows"] == base.summary["windows"]]
+    current = [
+        name for name, search in searches.items() if search.summary["windows"] == base.summary["windows"]
+    ]
     latest = max(current, key=lambda name: artifacts.made_current_at(f"search_result/{name}"), default="")
     entrants, left_out = {}, {}
     for name, search in searches.items():
@@ -97,7 +105,10 @@ def admit(dataset: Dataset, base: Artifact) -> tuple[dict[str, Entrant], dict[st
             left_out[name] = f"Its settings differ from those of the latest search, {latest}."
         elif search.summary["error"]:
             left_out[name] = search.summary["error"]
-        elif final is None or (final.summary["search_result"], final.summary["refit"]) != (search.fingerprint, base.summary["refit"]):
+        elif final is None or (final.summary["search_result"], final.summary["refit"]) != (
+            search.fingerprint,
+            base.summary["refit"],
+        ):
             left_out[name] = "Its `final_model` is not up to date."
         elif final.summary["error"]:
             left_out[name] = final.summary["error"]
@@ -113,20 +124,30 @@ def _candidates(base: Artifact, entrants: dict[str, Entrant]) -> dict[str, Candi
     candidates = {name: Candidate(Member(name, 0.0), valid[name], test[name]) for name in order}
     for optimizer, entrant in entrants.items():
         result = entrant.search.read("result", SearchResult)
-        valid, test, repeat = forecasts(entrant.search, "valid"), forecasts(entrant.final, "test"), result.best
+        valid, test, repeat = (
+            forecasts(entrant.search, "valid"),
+            forecasts(entrant.final, "test"),
+            result.best,
+        )
         assert repeat is not None
         for place, finalist in enumerate(repeat.finalists, 1):
             if (key := finalist_key(repeat, finalist)) in test:
                 name = optimizer if place == 1 else f"{optimizer} #{place}"
-                member = Member(name, 0.0, plans_of(finalist.confirmed, result.averaged), repeat.search_id, finalist.trial)
+                member = Member(
+                    name, 0.0, plans_of(finalist.confirmed, result.averaged), repeat.search_id, finalist.trial
+                )
                 candidates[name] = Candidate(member, valid[key], test[key])
     return candidates
 
 
-def _blueprint(task: Task, base: Artifact, entrants: dict[str, Entrant], members: tuple[Member, ...], fallback: str) -> Blueprint:
+def _blueprint(
+    task: Task, base: Artifact, entrants: dict[str, Entrant], members: tuple[Member, ...], fallback: str
+) -> Blueprint:
     windows, settings = task.windows, task.dataset.settings
     searches = [entrant.search for entrant in entrants.values()]
-    chosen = zip(windows.ids, windows.times[task.origins.refit_stops - 1].tolist(), task.origins.evaluated, strict=True)
+    chosen = zip(
+        windows.ids, windows.times[task.origins.refit_stops - 1].tolist(), task.origins.evaluated, strict=True
+    )
     return Blueprint(
         reading=task.artifact.read("origin", Origin).reading,
         frequency=windows.frequency,
@@ -160,16 +181,24 @@ def _score(
 
     start, later = errors(valid, origins.valid), errors(models["champion"], origins.test)
     units = Units(windows.ids, task.spread)
-    Calibration(units, start.joined(later).latest(), errors(fallback_valid, origins.valid).latest()).save(folder)
-    low, high = output.bounded(models["champion"] + rolling_offsets(start, later, task.spread, output.all_levels))
+    Calibration(units, start.joined(later).latest(), errors(fallback_valid, origins.valid).latest()).save(
+        folder
+    )
+    low, high = output.bounded(
+        models["champion"] + rolling_offsets(start, later, task.spread, output.all_levels)
+    )
     truth: Truth = task.truth(origins.test)
     intervals = {}
     for index, level in enumerate(output.all_levels):
         intervals |= {f"champion-lo-{level:g}": low[index], f"champion-hi-{level:g}": high[index]}
-    prediction_table(windows, origins.test, models | intervals).to_parquet(folder / "test_predictions.parquet", index=False)
+    prediction_table(windows, origins.test, models | intervals).to_parquet(
+        folder / "test_predictions.parquet", index=False
+    )
     leaderboard(models, truth, seconds).to_parquet(folder / "metrics.parquet", index=False)
     series_table(models, truth, windows.ids).to_parquet(folder / "series_metrics.parquet", index=False)
     return {
         "metrics": measure(models["champion"], truth),
-        "coverage": {f"{level:g}": coverage(low[i], high[i], truth.actual) for i, level in enumerate(output.all_levels)},
+        "coverage": {
+            f"{level:g}": coverage(low[i], high[i], truth.actual) for i, level in enumerate(output.all_levels)
+        },
     }

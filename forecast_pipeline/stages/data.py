@@ -15,16 +15,16 @@ from forecast_pipeline.series.clean import clean
 from forecast_pipeline.series.clean_series import CleanSeries
 from forecast_pipeline.series.fallback import assumes_perfect_weather
 from forecast_pipeline.series.layout import LayoutSettings, plan_layout
+from forecast_pipeline.series.loading import load_rows
 from forecast_pipeline.series.origins import OriginSettings, between, plan_origins
 from forecast_pipeline.series.reading import RawSeries, read, source_files
-from forecast_pipeline.series.scale import ScaleSettings, Scaler, fit_scaler
+from forecast_pipeline.series.scale import Scaler, ScaleSettings, fit_scaler
 from forecast_pipeline.series.settings import ReadSettings
 from forecast_pipeline.series.split import Split, SplitSettings, split_rows
 from forecast_pipeline.series.summary import summarize
 from forecast_pipeline.series.weather_file import read_weather
 from forecast_pipeline.series.windows import build_windows, series_bounds
 from forecast_pipeline.serving.blueprint import columns_read
-from forecast_pipeline.series.loading import load_rows
 from forecast_pipeline.settings import Settings
 from forecast_pipeline.storage import files, records
 from forecast_pipeline.storage.artifacts import Artifact, Summary
@@ -74,7 +74,9 @@ def clean_series(dataset: Dataset) -> Artifact:
         records.write(folder, "series", series)
         records.write(folder, "origin", origin)
         if weather:
-            read_weather(weather, series, reading, reading.issue_column).to_parquet(folder / "weather.parquet")
+            read_weather(weather, series, reading, reading.issue_column).to_parquet(
+                folder / "weather.parquet"
+            )
         return {"rows": len(series.frame), "data_hash": origin.data_hash, **summarize(series)}
 
     return dataset.artifacts.build("clean_series", [raw.fingerprint, weather and source_hash(weather)], make)
@@ -92,7 +94,11 @@ def current_rows(
     """The newest rows for a model. If the dataset now names other columns, they are read the model's way."""
     cleaned = dataset.artifacts.current("clean_series")
     same = columns_read(cleaned.read("origin", Origin).reading) == columns_read(reading)
-    return rows_of(cleaned) if same and cleaned.summary["frequency"] == frequency else load_rows(dataset.source, reading, frequency)
+    return (
+        rows_of(cleaned)
+        if same and cleaned.summary["frequency"] == frequency
+        else load_rows(dataset.source, reading, frequency)
+    )
 
 
 def scaled_splits(dataset: Dataset) -> Artifact:
@@ -110,9 +116,14 @@ def scaled_splits(dataset: Dataset) -> Artifact:
         records.write(folder, "split_settings", settings)
         training = _training_targets(series, split)
         records.write(folder, "scaler", fit_scaler((values[:, None] for values in training), scaling.scaler))
-        blocks = {"train": (0, split.train_end), "validation": (split.valid_start, split.valid_end), "test": (split.test_start, split.test_end)}
+        blocks = {
+            "train": (0, split.train_end),
+            "validation": (split.valid_start, split.valid_end),
+            "test": (split.test_start, split.test_end),
+        }
         return {"scaler": scaling.scaler} | {
-            name: _describe_block(series.frame["ds"], starts + start, starts + end) for name, (start, end) in blocks.items()
+            name: _describe_block(series.frame["ds"], starts + start, starts + end)
+            for name, (start, end) in blocks.items()
         }
 
     return dataset.artifacts.build("scaled_splits", [cleaned.fingerprint, settings, scaling], make)
@@ -125,7 +136,11 @@ def _training_targets(series: CleanSeries, split: Split) -> list[np.ndarray]:
 
 def _describe_block(times: pd.Series, starts: np.ndarray, ends: np.ndarray) -> Summary:
     starts, ends = starts[starts < ends], ends[starts < ends]
-    return {"rows": int((ends - starts).sum()), "start": str(times.iloc[starts].min()), "end": str(times.iloc[ends - 1].max())}
+    return {
+        "rows": int((ends - starts).sum()),
+        "start": str(times.iloc[starts].min()),
+        "end": str(times.iloc[ends - 1].max()),
+    }
 
 
 def windows(dataset: Dataset) -> Artifact:

@@ -10,10 +10,10 @@ from forecast_pipeline.schema import part
 from forecast_pipeline.search.settings import ComputeSettings
 from forecast_pipeline.search.workers import workers_for
 from forecast_pipeline.series.windows import Windows, build_windows
-from forecast_pipeline.serving.blueprint import Blueprint
+from forecast_pipeline.serving.blueprint import Blueprint, Card
 from forecast_pipeline.serving.calibration import Calibration
 from forecast_pipeline.serving.fitting import fit_model
-from forecast_pipeline.serving.model import Card, Model
+from forecast_pipeline.serving.model import Model
 from forecast_pipeline.serving.promotion import Verdict, incomparable, judge
 from forecast_pipeline.stages.data import current_rows
 from forecast_pipeline.stages.run import Progress, Run
@@ -52,7 +52,8 @@ def describe_deployment(dataset: Dataset) -> Artifact:
             "trained_from": card.trained_from,
             "trained_until": card.trained_until,
             "members": [
-                {"name": m.name, "weight": m.weight, "search_id": m.search_id, "trial": m.trial} for m in card.blueprint.members
+                {"name": m.name, "weight": m.weight, "search_id": m.search_id, "trial": m.trial}
+                for m in card.blueprint.members
             ],
             "settings": card.blueprint.settings,
         }
@@ -82,7 +83,11 @@ def _decide(dataset: Dataset, champion: Artifact, data_hash: str, considered: st
             # The deployed settings won, so they are the ones to refit, through the same gate.
             card, windows = dataclasses.replace(deployed.card, data_hash=data_hash), old_windows
             second = judge(deployed, windows, card, windows, needed, workers)
-            verdict = Verdict(second.action, f"The champion was refused: {verdict.reason} The deployed settings, retrained: {second.reason}")
+            verdict = Verdict(
+                second.action,
+                f"The champion was refused: {verdict.reason} "
+                f"The deployed settings, retrained: {second.reason}",
+            )
         if verdict.accepted and deployed.card.champion == card.champion:
             calibration = deployed.recalibrated(old_windows).calibration
 
@@ -90,7 +95,9 @@ def _decide(dataset: Dataset, champion: Artifact, data_hash: str, considered: st
     if verdict.accepted:
         model = fit_model(card, calibration, windows, windows.end, workers)
         version = versions.add(
-            lambda folder, number: dataclasses.replace(model, card=dataclasses.replace(model.card, version=number)).save(folder)
+            lambda folder, number: dataclasses.replace(
+                model, card=dataclasses.replace(model.card, version=number)
+            ).save(folder)
         )
     with versions.locked():
         # A rollback made while this was training stands.

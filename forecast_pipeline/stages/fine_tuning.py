@@ -30,8 +30,9 @@ def fine_tuning(task: Task, space: Space, folder: Path) -> tuple[Space, Weights]
     except RuntimeError as error:
         saved = model.card.blueprint.layout
         raise UserError(
-            f"The network in `init_from` does not fit this task. It needs horizon {saved.horizon}, {saved.past} past "
-            f"and {saved.future} future covariates, the scaler {saved.inputs.scaler!r} and the same `calendar`."
+            f"The network in `init_from` does not fit this task. It needs horizon {saved.horizon}, "
+            f"{saved.past} past and {saved.future} future covariates, the scaler "
+            f"{saved.inputs.scaler!r} and the same `calendar`."
         ) from error
     dimensions = {name: d for name, d in space.dimensions.items() if name not in vars(structure)}
     return Space(dataclasses.replace(space.base, **vars(structure)), dimensions), weights
@@ -45,6 +46,7 @@ def _refuse_seen_rows(task: Task, model: Model) -> None:
             scored = slice(task.origins.fold_stops[0, index], windows.end[index])
             if np.any((windows.times[scored] == until) & (windows.actual[scored] == value)):
                 raise UserError(
-                    f"The model in `init_from` was trained until {model.card.trained_until}, on rows that this run "
-                    "would score. Change `split` so that training rows cover that, or use `update` in Python."
+                    f"The model in `init_from` was trained until {model.card.trained_until}, on rows "
+                    "that this run would score. Change `split` so that training rows cover that, "
+                    "or use `update` in Python."
                 )

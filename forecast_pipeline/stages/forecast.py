@@ -42,5 +42,7 @@ def forecast(dataset: Dataset) -> Artifact:
 
 def issue(dataset: Dataset, model: Model, windows: Windows) -> pd.DataFrame:
     """Levels and bounds need no training, so those set for the dataset now override the model's."""
-    output = OutputSettings(**(changed(model.card.blueprint.output) | changed(part(dataset.settings, OutputSettings))))
+    output = OutputSettings(
+        **(changed(model.card.blueprint.output) | changed(part(dataset.settings, OutputSettings)))
+    )
     return model.recalibrated(windows).forecast(windows, output)

@@ -42,7 +42,11 @@ class SearchResult:
     @property
     def best(self) -> Repeat | None:
         """The repeat whose winner has the best validation score."""
-        return min((r for r in self.repeats if r.finalists), key=lambda r: r.finalists[0].confirmed.score, default=None)
+        return min(
+            (r for r in self.repeats if r.finalists),
+            key=lambda r: r.finalists[0].confirmed.score,
+            default=None,
+        )
 
 
 @dataclass(frozen=True)

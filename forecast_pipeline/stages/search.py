@@ -32,26 +32,37 @@ def search_result(dataset: Dataset, optimizer: str, run: Run = Run()) -> Artifac
     """A search that fails is stored as failed, so that the other optimizers still get their report."""
     settings, task = dataset.settings, Task(dataset, dataset.artifacts.current("windows"))
     searching, shape = part(settings, SearchSettings), task.artifact.summary
-    space = build_space(part(settings, Recipe), settings.space, settings.default_space, shape["lookback"], shape["season"])
+    space = build_space(
+        part(settings, Recipe), settings.space, settings.default_space, shape["lookback"], shape["season"]
+    )
     start_from = None
     if settings.init_from:
         space, start_from = fine_tuning(task, space, Path(settings.init_from))
     # Searches with the same terms are a fair comparison, whatever their optimizer.
     terms = fingerprint(
-        task.artifact.fingerprint, CODE_VERSIONS["anchor"], space, dataclasses.replace(searching, space={}), settings.ensemble, start_from
+        task.artifact.fingerprint,
+        CODE_VERSIONS["anchor"],
+        space,
+        dataclasses.replace(searching, space={}),
+        settings.ensemble,
+        start_from,
     )
     stage = f"search_result/{optimizer}"
 
     def make(folder: Path) -> Summary:
         started, deadline = time.perf_counter(), run.deadline_for(settings)
-        earlier = (a.summary["params"] for a in dataset.artifacts.history(stage) if a.summary["terms"] != terms)
+        earlier = (
+            a.summary["params"] for a in dataset.artifacts.history(stage) if a.summary["terms"] != terms
+        )
         previous = next(filter(None, earlier), None) if settings.warm_start else None
         searcher = Searcher(task, optimizer, space, terms, run, previous, start_from)
         repeats = []
         for index in range(settings.repeats):
             until = time.time() + (deadline - time.time()) / (settings.repeats - index)
             repeats.append(searcher.repeat(dataclasses.replace(searching, seed=settings.seed + index), until))
-        result = SearchResult(optimizer, dict(space.dimensions), tuple(repeats), settings.ensemble, settings.init_from)
+        result = SearchResult(
+            optimizer, dict(space.dimensions), tuple(repeats), settings.ensemble, settings.init_from
+        )
         records.write(folder, "result", result)
         records.write_arrays(folder / "valid.safetensors", searcher.forecasts)
         return _summary(result, searcher.complete) | {
@@ -85,8 +96,18 @@ class Searcher:
         dataset, trainer = self.task.dataset, self.task.trainer
         search_id = fingerprint(self.terms, self.optimizer, settings.seed, self.previous_winner)
         budget = TimeBudget(deadline, settings, self.space, trainer.workers.count)
-        search = Search(self.optimizer, self.space, settings, trainer, budget.search_deadline, self.previous_winner, self.start_from)
-        label = f"{dataset.name} {self.optimizer}" + (f" seed {settings.seed}" if settings.repeats > 1 else "")
+        search = Search(
+            self.optimizer,
+            self.space,
+            settings,
+            trainer,
+            budget.search_deadline,
+            self.previous_winner,
+            self.start_from,
+        )
+        label = f"{dataset.name} {self.optimizer}" + (
+            f" seed {settings.seed}" if settings.repeats > 1 else ""
+        )
         self._follow(search, search_id, budget, label)
         trials = sorted(budget.trials, key=lambda trial: trial.number)
 
@@ -102,7 +123,9 @@ class Searcher:
             deadline=budget.confirmation_deadline(),
             start_from=self.start_from,
         )
-        confirmed = [(Finalist(t.number, t.params, r[0]), r[1]) for t, r in zip(best, results, strict=True) if r]
+        confirmed = [
+            (Finalist(t.number, t.params, r[0]), r[1]) for t, r in zip(best, results, strict=True) if r
+        ]
         confirmed.sort(key=lambda pair: pair[0].confirmed.score)
         repeat = Repeat(search_id, settings.seed, tuple(trials), tuple(finalist for finalist, _ in confirmed))
         self.forecasts |= {finalist_key(repeat, finalist): forecast for finalist, forecast in confirmed}
@@ -133,12 +156,16 @@ def _summary(result: SearchResult, complete: bool) -> Summary:
     best, error = result.best, None
     if best is None:
         if trials and all(trial.status == "failed" for trial in trials):
-            error = f"All {len(trials)} trials diverged: their forecasts were not finite. Lower `learning_rate`."
+            error = (
+                f"All {len(trials)} trials diverged: their forecasts were not finite. Lower `learning_rate`."
+            )
         elif complete:
             error = "The best settings diverged when trained at full length. Lower `learning_rate`."
         else:
             error = "The time limit ended the search before any network was ready. Raise it, or run again."
-    confirmation = sum(finalist.confirmed.seconds for repeat in result.repeats for finalist in repeat.finalists)
+    confirmation = sum(
+        finalist.confirmed.seconds for repeat in result.repeats for finalist in repeat.finalists
+    )
     return {
         "status": "partial" if not complete else "failed" if error else "finished",
         "complete": complete,

@@ -69,7 +69,8 @@ class Task:
         if fitness == "mape" and not self.truth(self.origins.valid).has_mape:
             raise UserError("`fitness` is 'mape', but some validation values are zero or near it. Use 'mae'.")
         folds = tuple(
-            foundation.fold(self.origins.valid[places], places, self.unit) for foundation, places in self.folds
+            foundation.fold(self.origins.valid[places], places, self.unit)
+            for foundation, places in self.folds
         )
         key = fingerprint(self._anchor.fingerprint, CODE_VERSIONS["search_result"], fitness)
         return Trainer(TrainingData(key, folds, fitness), self.workers, self.cache)

@@ -62,7 +62,9 @@ class Artifacts:
         path = folder / fingerprint(CODE_VERSIONS[stage.partition("/")[0]], *inputs)
         with FileLock(folder / ".lock"):
             if not (cached := path.exists()):
-                scratch = folder / f"{files.TEMPORARY_PREFIX}stage"  # the lock makes it ours, even if left over
+                scratch = (
+                    folder / f"{files.TEMPORARY_PREFIX}stage"
+                )  # the lock makes it ours, even if left over
                 files.remove(scratch)
                 scratch.mkdir()
                 try:
@@ -88,7 +90,9 @@ class Artifacts:
 
     def current(self, stage: str) -> Artifact:
         if (artifact := self.find(stage)) is None:
-            raise UserError(f"`{stage}` of {self.root.parent.name!r} does not exist yet. Materialize it first.")
+            raise UserError(
+                f"`{stage}` of {self.root.parent.name!r} does not exist yet. Materialize it first."
+            )
         return artifact
 
     def made_current_at(self, stage: str) -> float:
@@ -96,5 +100,7 @@ class Artifacts:
 
     def history(self, stage: str) -> list[Artifact]:
         """Every stored result of a stage, newest first."""
-        summaries = sorted((self.root / stage).glob("[!.]*/summary.json"), key=lambda path: -path.stat().st_mtime)
+        summaries = sorted(
+            (self.root / stage).glob("[!.]*/summary.json"), key=lambda path: -path.stat().st_mtime
+        )
         return [self.get(stage, path.parent.name) for path in summaries]

@@ -21,7 +21,9 @@ from forecast_pipeline.storage.trial_store import TrialStore
 from forecast_pipeline.storage.versions import Versions
 
 FLAGS = "flags"  # the TOML table that `run FILE` writes
-TASK_SETTINGS = {field.name for group in (ReadSettings, InputSettings) for field in fields(group)} | {"horizon"}
+TASK_SETTINGS = {field.name for group in (ReadSettings, InputSettings) for field in fields(group)} | {
+    "horizon"
+}
 PATH_SETTINGS = ("file", "weather_file", "init_from")
 RESERVED_NAMES = ("trials.duckdb", "index.html")
 
@@ -88,10 +90,14 @@ class Project:
         if not entries:
             known = self.dataset_names()
             listed = f" It has {', '.join(known)}." if known else ""
-            raise UserError(f"{name!r} is neither a file nor a dataset in {self.data}.{suggestion(name, known)}{listed}")
+            raise UserError(
+                f"{name!r} is neither a file nor a dataset in {self.data}.{suggestion(name, known)}{listed}"
+            )
         layers = [layer for path in entries if path.suffix == ".toml" for layer in self._layers(path)]
         settings = resolve(*layers, absolute_paths(overrides or {}, self.data))
-        sources = [Path(settings.file)] if settings.file else [path for path in entries if path.suffix != ".toml"]
+        sources = (
+            [Path(settings.file)] if settings.file else [path for path in entries if path.suffix != ".toml"]
+        )
         if len(sources) != 1:
             found = " and ".join(path.name for path in sources) or "no series file"
             raise UserError(f'Dataset {name!r} has {found}. Name one with `file = "..."` in {name}.toml.')
@@ -107,12 +113,18 @@ class Project:
         named = [Path(layer["file"]) for layer in layers if "file" in layer]
         held = named[-1:] or [path.resolve() for path in entries if path != toml]
         if source not in held and any(path.exists() for path in held):
-            raise UserError(f"Dataset {name!r} already stands for {held[0]}. Give this file another with --name.")
+            raise UserError(
+                f"Dataset {name!r} already stands for {held[0]}. Give this file another with --name."
+            )
 
-        document = tomlkit.parse(toml.read_text(encoding="utf-8-sig") if toml.exists() else "format_version = 1\n")
+        document = tomlkit.parse(
+            toml.read_text(encoding="utf-8-sig") if toml.exists() else "format_version = 1\n"
+        )
         before = document.unwrap()
         if held != [source]:
-            document["file"] = os.path.relpath(source, self.data) if source.is_relative_to(self.root) else str(source)
+            document["file"] = (
+                os.path.relpath(source, self.data) if source.is_relative_to(self.root) else str(source)
+            )
         document.pop(FLAGS, None)
         if flags := {key: value for key, value in flags.items() if value is not None}:
             document[FLAGS] = flags
@@ -147,10 +159,19 @@ class Project:
 
 def absolute_paths(layer: Mapping[str, Any], base: Path) -> dict[str, Any]:
     paths = {key: layer[key] for key in PATH_SETTINGS if isinstance(layer.get(key), str | Path)}
-    return {**layer, **{key: str((base / Path(value).expanduser()).resolve()) for key, value in paths.items()}}
+    return {
+        **layer,
+        **{key: str((base / Path(value).expanduser()).resolve()) for key, value in paths.items()},
+    }
 
 
 def safe_name(path: Path) -> str:
     """A name that is one folder in `output/` and a valid Dagster partition key."""
-    name = re.sub(r'[|,\[\]/\\:*?"<>\x00-\x1f]|\.{2,}', "_", path.name if path.is_dir() else path.stem).strip("._ ")
-    return f"dataset {name}".strip() if not name or name in RESERVED_NAMES or name.lower().startswith(("readme", "~$")) else name
+    name = re.sub(r'[|,\[\]/\\:*?"<>\x00-\x1f]|\.{2,}', "_", path.name if path.is_dir() else path.stem).strip(
+        "._ "
+    )
+    return (
+        f"dataset {name}".strip()
+        if not name or name in RESERVED_NAMES or name.lower().startswith(("readme", "~$"))
+        else name
+    )

@@ -43,9 +43,13 @@ def parse(kind: type[T], value: Any) -> T:
     return _adapter(kind).validate_python(value)  # type: ignore[arg-type]
 
 
-def write_arrays(path: Path, arrays: Mapping[str, np.ndarray], metadata: dict[str, str] | None = None) -> None:
+def write_arrays(
+    path: Path, arrays: Mapping[str, np.ndarray], metadata: dict[str, str] | None = None
+) -> None:
     # Through bytes, so that a full disk is an OSError and the file gets the usual permissions.
-    path.write_bytes(safetensors.numpy.save({k: np.ascontiguousarray(v) for k, v in arrays.items()}, metadata))
+    path.write_bytes(
+        safetensors.numpy.save({k: np.ascontiguousarray(v) for k, v in arrays.items()}, metadata)
+    )
 
 
 def read_arrays(path: Path) -> dict[str, np.ndarray]:

@@ -21,8 +21,15 @@ class TrialCache:
             return None
         with safe_open(path, "numpy") as file:
             stored, arrays = records.from_json(file.metadata()["outcome"], path), records.read_arrays(path)
-        weights = {name.removeprefix(WEIGHT): array for name, array in arrays.items() if name.startswith(WEIGHT)}
-        return Outcome(stored["status"], records.parse(Curve, stored["curve"]), arrays.get("predictions"), weights or None)
+        weights = {
+            name.removeprefix(WEIGHT): array for name, array in arrays.items() if name.startswith(WEIGHT)
+        }
+        return Outcome(
+            stored["status"],
+            records.parse(Curve, stored["curve"]),
+            arrays.get("predictions"),
+            weights or None,
+        )
 
     def __setitem__(self, key: str, outcome: Outcome) -> None:
         arrays = {WEIGHT + name: array for name, array in (outcome.weights or {}).items()}

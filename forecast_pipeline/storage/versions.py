@@ -45,7 +45,9 @@ class Versions:
     def deployed(self) -> Path:
         if (version := self.state().version) is None:
             name = self.folder.parent.name
-            raise UserError(f"{name!r} has no deployed model yet. Train one with: forecast-pipeline run {name}")
+            raise UserError(
+                f"{name!r} has no deployed model yet. Train one with: forecast-pipeline run {name}"
+            )
         return self.path(version)
 
     @contextmanager
@@ -61,14 +63,26 @@ class Versions:
             save(self.path(version), version)
             return version
 
-    def log(self, action: str, reason: str, *, version: int | None = None, pinned: bool = False, considered: str = "") -> Deployment:
+    def log(
+        self,
+        action: str,
+        reason: str,
+        *,
+        version: int | None = None,
+        pinned: bool = False,
+        considered: str = "",
+    ) -> Deployment:
         """Record a decision. With `version`, that one is deployed from now on."""
         with self.locked():
             state = self.state()
             version = version or state.version
             assert version is not None
-            event = Event(datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"), action, version, reason)
-            state = replace(state, version=version, pinned=pinned, considered=considered, events=(*state.events, event))
+            event = Event(
+                datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"), action, version, reason
+            )
+            state = replace(
+                state, version=version, pinned=pinned, considered=considered, events=(*state.events, event)
+            )
             files.write_text(self.folder / "deployed.json", records.to_json(vars(state)))
             return state
 
@@ -80,9 +94,15 @@ class Versions:
             if version not in kept:
                 wanted = f"before {current}" if version is None else version
                 raise UserError(f"There is no version {wanted}. Kept versions: {', '.join(map(str, kept))}.")
-            return self.log("rolled back", f"From version {current}. Pinned until released.", version=version, pinned=True)
+            return self.log(
+                "rolled back", f"From version {current}. Pinned until released.", version=version, pinned=True
+            )
 
     def release(self) -> Deployment:
         with self.locked():
             self.deployed()
-            return self.log("released", "New models may replace it again.") if self.state().pinned else self.state()
+            return (
+                self.log("released", "New models may replace it again.")
+                if self.state().pinned
+                else self.state()
+            )

@@ -21,7 +21,11 @@ class Workers(Protocol):
 
 
 def work(
-    data: TrainingData, job: Job, device: str, cuda_graphs: bool, cancelled: Callable[[], bool] = lambda: False
+    data: TrainingData,
+    job: Job,
+    device: str,
+    cuda_graphs: bool,
+    cancelled: Callable[[], bool] = lambda: False,
 ) -> Outcome:
     """One thread a training: sums then run in one order, and results do not depend on the machine's cores."""
     import torch
@@ -43,6 +47,10 @@ def longest_first(jobs: Sequence[Job]) -> list[int]:
     def cost(position: int) -> float:
         recipe = jobs[position].recipe
         per_token = 8 * recipe.blocks * recipe.width**2 + 8 * recipe.hidden * (recipe.hidden + recipe.width)
-        return (jobs[position].stop_at or 1) * (recipe.epochs or recipe.steps) * (recipe.token_count * per_token + 3e5)
+        return (
+            (jobs[position].stop_at or 1)
+            * (recipe.epochs or recipe.steps)
+            * (recipe.token_count * per_token + 3e5)
+        )
 
     return sorted(range(len(jobs)), key=cost, reverse=True)

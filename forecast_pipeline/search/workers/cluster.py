@@ -34,7 +34,9 @@ class ClusterWorkers(Workers):
 class _Connection:
     def __init__(self, address: str) -> None:
         try:
-            self.client = import_extra("distributed", "dask").Client(address, timeout=10, set_as_default=False)
+            self.client = import_extra("distributed", "dask").Client(
+                address, timeout=10, set_as_default=False
+            )
         except OSError as error:
             raise UserError(f"No Dask scheduler answers at {address!r}. Check `scheduler`.") from error
         self._held: dict[str, Any] = {}

@@ -61,7 +61,9 @@ class ProcessWorkers(Workers):
             self.count, timeout=600, initializer=_prepare, initargs=(os.getpid(),), env=ENVIRONMENT
         )
 
-    def _drain(self, data: TrainingData, jobs: Sequence[Job], waiting: list[int]) -> Iterator[tuple[int, Outcome]]:
+    def _drain(
+        self, data: TrainingData, jobs: Sequence[Job], waiting: list[int]
+    ) -> Iterator[tuple[int, Outcome]]:
         """Run the jobs in `waiting`, which keeps those that did not finish."""
         if not waiting:
             return
@@ -70,8 +72,12 @@ class ProcessWorkers(Workers):
         lacking: set[int] = set()
         try:
             while waiting:
-                for position in [p for p in waiting if p not in running.values()][: self.count - len(running)]:
-                    running[pool.submit(_work, data if position in lacking else data.key, jobs[position])] = position
+                for position in [p for p in waiting if p not in running.values()][
+                    : self.count - len(running)
+                ]:
+                    running[pool.submit(_work, data if position in lacking else data.key, jobs[position])] = (
+                        position
+                    )
                 for future in wait(running, return_when=FIRST_COMPLETED).done:
                     position = running.pop(future)
                     if (outcome := future.result()) is None:

@@ -27,7 +27,9 @@ class ThreadWorkers(Workers):
                 while waiting or running:
                     while waiting and len(running) < self.count:
                         position = waiting.pop(0)
-                        future = pool.submit(work, data, jobs[position], self.device, self.cuda_graphs, stop.is_set)
+                        future = pool.submit(
+                            work, data, jobs[position], self.device, self.cuda_graphs, stop.is_set
+                        )
                         running[future] = position, max(self.count, len(running) + 1)
                     for future in wait(running, return_when=FIRST_COMPLETED).done:
                         position, count = running.pop(future)

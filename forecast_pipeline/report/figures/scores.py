@@ -1,0 +1,82 @@
+"""How large the errors are, and where they fall."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+from forecast_pipeline.report.figures.style import (
+    BLUE,
+    DASHES,
+    GREY,
+    HALF,
+    INK,
+    PALETTE,
+    canvas,
+    legend,
+    whole_ticks,
+)
+from forecast_pipeline.report.wording import number
+
+FAR = 2.5  # bars beyond this multiple of the median are cut, or the close race would be unreadable
+
+
+def bars(values: pd.Series, colours: Sequence[str], x: str, width: float = HALF) -> Axes:
+    """One bar from zero per entry, the first on top, with its value written at its end."""
+    left = 0.2 + 0.065 * max(len(name) for name in values.index)
+    axes = canvas(x, "", width, 0.65 + 0.22 * len(values), left, legend_rows=0)
+    longest = min(values.max(), FAR * values.median() or values.max()) or 1.0
+    places, lengths = np.arange(len(values)), values.clip(upper=longest)
+    axes.hlines(places, 0, lengths, colors=colours, linewidth=10)
+    for place, name, value, length in zip(places, values.index, values, lengths, strict=True):
+        axes.text(-0.02 * longest, place, name, ha="right", va="center")
+        cut = "… " if value > length else ""
+        axes.text(length + 0.02 * longest, place, cut + number(value), va="center")
+    axes.set(xlim=(0, 1.22 * longest), ylim=(len(values) - 0.4, -0.6), yticks=[])
+    return axes
+
+
+def profile(errors: pd.DataFrame, colours: Mapping[str, str], x: str, y: str) -> Axes:
+    """Each model's column against the index."""
+    axes = canvas(x, y)
+    for index, (name, colour) in enumerate(colours.items()):
+        marker = "o" if len(errors) <= 12 else ""
+        axes.plot(errors[name], color=colour, linestyle=DASHES[index], marker=marker, label=name)
+    if pd.api.types.is_integer_dtype(errors.index):
+        whole_ticks(axes)
+    else:
+        axes.set_xticks(range(len(errors)), errors.index)
+    axes.set_ylim(0, 1.08 * errors[list(colours)].max(axis=None) or 1)
+    legend(axes)
+    return axes
+
+
+def distribution(histogram: pd.DataFrame, x: str) -> Axes:
+    """`share` between each `low` and `high`."""
+    axes = canvas(x, "share of forecasts (%)")
+    edges = np.r_[histogram["low"], histogram["high"].iloc[-1]]
+    axes.stairs(100 * histogram["share"], edges, color=BLUE, fill=True)
+    axes.axvline(0, color=INK, linewidth=0.8)
+    return axes
+
+
+def coverage(shares: pd.DataFrame) -> Axes:
+    """One column per level, named by it, against the lead."""
+    axes = canvas("steps ahead", "values inside the interval (%)")
+    for level, colour in zip(shares, PALETTE, strict=False):
+        axes.axhline(float(level), color=colour, linewidth=0.8, linestyle=DASHES[2])
+        marker = "o" if len(shares) <= 12 else ""
+        axes.plot(100 * shares[level], color=colour, marker=marker, label=f"{level}% interval")
+    axes.set_ylim(max(0, min(100 * shares.min(axis=None), *map(float, shares)) - 15), 101)
+    whole_ticks(axes)
+    legend(axes, 3)
+    return axes
+
+
+def per_series(champion: np.ndarray, rival: np.ndarray, rival_name: str) -> Axes:
+    """A dot below the diagonal is a series on which the champion is better."""
+    axes = canvas(f"{rival_name}: scaled RMSE", "champion: scaled RMSE")
+    axes.axline((0, 0), slope=1, color=GREY, linewidth=0.8)
+    axes.plot(rival, champion, "o", color=BLUE, alpha=0.6, markeredgewidth=0)
+    return axes

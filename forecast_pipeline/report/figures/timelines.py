@@ -1,0 +1,110 @@
+"""Values against time: the series, the coming forecast, and stretches of the test."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+
+from forecast_pipeline.report.figures.style import (
+    BLUE,
+    DASHES,
+    GREEN,
+    INK,
+    ORANGE,
+    PALETTE,
+    WIDE,
+    canvas,
+    label,
+    legend,
+    whole_ticks,
+)
+
+BUCKETS = 400
+FEW_POINTS = 30  # these get markers, or a horizon of one step would be invisible
+# For ticks that are years, months, days, hours, minutes and seconds apart.
+DATE_FORMATS = {
+    "formats": ["%Y", "%b", "%d %b", "%H:%M", "%H:%M", "%H:%M:%S"],
+    "zero_formats": ["", "%Y", "%d %b", "%d %b", "%H:%M", "%H:%M"],
+    "offset_formats": ["", "", "%Y", "%Y", "%d %b %Y", "%d %b %Y"],
+}
+
+
+def series(lines: Mapping[str, pd.DataFrame], y: str, width: float = WIDE) -> Axes:
+    """Each frame's `y` against its `ds`. Lines with a name get a legend."""
+    axes = _time_canvas(next(iter(lines.values()))["ds"], y, width, 2.2)
+    for (name, frame), colour in zip(lines.items(), (BLUE, ORANGE, GREEN, *PALETTE[3:]), strict=False):
+        frame = frame.iloc[extremes(frame["y"].to_numpy())]
+        axes.plot(_clock(frame["ds"]), frame["y"], color=colour, linewidth=0.7, label=name)
+    legend(axes)
+    return axes
+
+
+def forecast(history: pd.DataFrame, coming: pd.DataFrame, y: str, width: float = WIDE) -> Axes:
+    """One series' forecast with every interval that it has, after its last few horizons."""
+    history = history[history["ds"] <= coming["cutoff"].iloc[0]] if len(history) else history
+    history = history.tail(max(3 * len(coming), 36))
+    axes = _time_canvas(coming["ds"], y, width, 2.6)
+    if len(history):
+        history = history.iloc[extremes(history["y"].to_numpy())]
+        axes.plot(_clock(history["ds"]), history["y"], color=INK, linewidth=1.1, label="measured")
+    times = _clock(coming["ds"])
+    marker = "o" if len(coming) <= FEW_POINTS else ""
+    axes.plot(times, coming["forecast"], color=BLUE, marker=marker, markersize=2.5, label="forecast")
+    levels = sorted((name[3:] for name in coming if name.startswith("lo_")), key=float)
+    for index, level in enumerate(levels):
+        _band(axes, times, coming[f"lo_{level}"], coming[f"hi_{level}"], f"{level}%", 0.24 / (1 + index))
+    legend(axes, 6)
+    return axes
+
+
+def stretch(frame: pd.DataFrame, rival: str, y: str) -> Axes:
+    """`y`, `champion`, `low`, `high` and the rival's column against `ds`."""
+    axes, times = _time_canvas(frame["ds"], y, WIDE, 2.3), _clock(frame["ds"])
+    marker = "o" if frame["champion"].count() <= FEW_POINTS or _has_lone_points(frame["champion"]) else ""
+    axes.plot(times, frame["y"], color=INK, linewidth=1.1, label="measured", zorder=4)
+    axes.plot(times, frame["champion"], color=BLUE, marker=marker, markersize=2.5, label="champion", zorder=3)
+    axes.plot(times, frame[rival], color=ORANGE, linewidth=1.1, linestyle=DASHES[1], label=rival)
+    _band(axes, times, frame["low"], frame["high"], "80% interval", 0.2)
+    legend(axes)
+    return axes
+
+
+def extremes(values: np.ndarray) -> np.ndarray:
+    """The rows to draw of a long line: each bucket's lowest and highest, so that no spike or outage is lost."""
+    if len(values) <= 2 * BUCKETS:
+        return np.arange(len(values))
+    size = -(-len(values) // BUCKETS)
+    buckets = np.pad(values, (0, -len(values) % size), constant_values=np.nan).reshape(-1, size)
+    gaps = np.isnan(buckets)
+    picks = np.stack([np.where(gaps, np.inf, buckets).argmin(1), np.where(gaps, -np.inf, buckets).argmax(1)])
+    return np.unique(np.r_[0, (picks + size * np.arange(len(buckets))).ravel(), len(values) - 1])
+
+
+def _has_lone_points(values: pd.Series) -> bool:
+    return bool((values.notna() & values.shift(1).isna() & values.shift(-1).isna()).any())
+
+
+def _band(axes: Axes, times: np.ndarray, low: pd.Series, high: pd.Series, name: str, alpha: float) -> None:
+    if len(times) == 1:
+        axes.vlines(times, low, high, color=BLUE, alpha=1.5 * alpha, linewidth=7, label=name)
+    else:
+        axes.fill_between(times, low, high, color=BLUE, alpha=alpha, linewidth=0, label=name)
+
+
+def _time_canvas(times: pd.Series, y: str, width: float, height: float) -> Axes:
+    if not pd.api.types.is_datetime64_any_dtype(times):
+        axes = canvas("row", label(y), width, height)
+        whole_ticks(axes)
+        return axes
+    axes = canvas(f"time ({times.dt.tz})" if times.dt.tz else "time", label(y), width, height)
+    locator = AutoDateLocator(minticks=3, maxticks=9 if width == WIDE else 6)
+    axes.xaxis.set_major_locator(locator)
+    axes.xaxis.set_major_formatter(ConciseDateFormatter(locator, **DATE_FORMATS))
+    return axes
+
+
+def _clock(times: pd.Series) -> np.ndarray:
+    """As the wall clock shows them."""
+    return (times.dt.tz_localize(None) if isinstance(times.dtype, pd.DatetimeTZDtype) else times).to_numpy()

@@ -1,0 +1,58 @@
+"""Numbers and lists as people read them."""
+
+import math
+from collections.abc import Sequence
+
+MOST_NAMED = 5
+
+
+def number(value: float | None) -> str:
+    """Four significant digits, with no exponent at everyday sizes."""
+    if value is None or not math.isfinite(value):
+        return "–"
+    if value and not 1e-4 <= abs(value) < 1e12:
+        return f"{value:.2e}".replace("-", "−")
+    decimals = max(0, 3 - math.floor(math.log10(float(f"{abs(value):.4g}")))) if value else 0
+    return f"{value or 0:,.{decimals}f}".replace("-", "−")
+
+
+def percent(share: float) -> str:
+    """Of a share's size, whatever its sign."""
+    size = 100 * abs(share)
+    if 0 < size < 0.05:
+        return "under 0.1%"
+    return f"{size:.1f}%" if size < 9.95 or 99.5 <= size < 100 else f"{size:,.0f}%"
+
+
+def p_value(p: float) -> str:
+    """Never rounded across 0.05."""
+    if p < 0.001:
+        return "< 0.001"
+    return f"{math.floor(p * 1000) / 1000:.3f}" if p < 0.1 else f"{p:.2f}"
+
+
+def p_phrase(p: float) -> str:
+    return f"p {p_value(p)}" if p < 0.001 else f"p = {p_value(p)}"
+
+
+def duration(seconds: float) -> str:
+    if seconds < 120:
+        return f"{seconds:.1f} s" if 0 < seconds < 10 else f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"
+
+
+def count(amount: int, noun: str, plural: str = "") -> str:
+    return f"{amount:,} {noun if amount == 1 else plural or noun + 's'}"
+
+
+def listed(names: Sequence[str], most: int = MOST_NAMED) -> str:
+    shown = [*names[:most], f"{len(names) - most:,} more"] if len(names) > most else list(names)
+    return f"{', '.join(shown[:-1])} and {shown[-1]}" if len(shown) > 1 else "".join(shown)
+
+
+def moment(time: object) -> str:
+    """A time without idle seconds, or a row number."""
+    text = str(time)
+    if text.isdigit():
+        return f"row {int(text):,}"
+    return text[:16] + text[19:] if text[16:19] == ":00" else text

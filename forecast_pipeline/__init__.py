@@ -1,0 +1,39 @@
+"""Tuned time-series forecasts with honest evidence.
+
+The names below are imported on first use, so that the command line answers before pandas or torch load.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from forecast_pipeline.api.fitting import fit
+    from forecast_pipeline.api.inspecting import inspect
+    from forecast_pipeline.api.predicting import load, predict
+    from forecast_pipeline.api.result import Result
+    from forecast_pipeline.api.running import run
+    from forecast_pipeline.errors import UserError
+    from forecast_pipeline.serving.model import Model
+
+__all__ = ["Model", "Result", "UserError", "fit", "inspect", "load", "predict", "run"]
+
+_HOMES = {
+    "Model": "serving.model",
+    "Result": "api.result",
+    "UserError": "errors",
+    "fit": "api.fitting",
+    "inspect": "api.inspecting",
+    "load": "api.predicting",
+    "predict": "api.predicting",
+    "run": "api.running",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

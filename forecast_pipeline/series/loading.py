@@ -5,9 +5,11 @@ from pathlib import Path
 
 import pandas as pd
 
+from forecast_pipeline.errors import UserError
 from forecast_pipeline.series.clean import clean
 from forecast_pipeline.series.clean_series import CleanSeries
 from forecast_pipeline.series.reading import read
+from forecast_pipeline.series.reading.sources import load
 from forecast_pipeline.series.settings import ReadSettings
 from forecast_pipeline.series.weather_file import read_weather
 
@@ -18,12 +20,22 @@ def load_rows(
     data: Source, settings: ReadSettings, frequency: str | None = None, weather: Source | None = None
 ) -> tuple[CleanSeries, pd.DataFrame | None]:
     """The series, and its weather forecasts: those given, or else those in `weather_file`."""
-    series = clean(read(_as_source(data), settings), settings, frequency)
+    series = clean(read(as_source(data), settings), settings, frequency)
     weather = settings.weather_file if weather is None else weather
-    return series, None if weather is None else read_weather(
-        _as_source(weather), series, settings, settings.issue_column
-    )
+    if weather is None:
+        return series, None
+    return series, read_weather(as_source(weather), series, settings, settings.issue_column)
 
 
-def _as_source(data: Source) -> Path | pd.DataFrame:
-    return data if isinstance(data, pd.DataFrame) else Path(data)
+def write_frame(frame: pd.DataFrame, path: Path) -> None:
+    """As Parquet that reads as the DataFrame does, whatever its index, labels and mixed columns."""
+    columns = load(frame, ReadSettings()).columns
+    pd.DataFrame({name: column.array for name, column in columns.items()}).to_parquet(path, index=False)
+
+
+def as_source(data: Source) -> Path | pd.DataFrame:
+    if isinstance(data, pd.DataFrame):
+        return data
+    if not isinstance(data, str | os.PathLike):
+        raise UserError(f"Give a pandas DataFrame or a path, not a {type(data).__name__}.")
+    return Path(data).expanduser()

@@ -1,6 +1,6 @@
 """Which windows are trained on, validated on and tested on."""
 
-import datetime
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -54,13 +54,20 @@ def scored_between(windows: Windows, starts: np.ndarray, stops: np.ndarray, stri
     """As `between`, but day-ahead only the origins whose cutoff is the last row up to the issue time."""
     if (issue_time := windows.layout.inputs.issue_time) is None:
         return between(windows, starts, stops, stride)
-    try:
-        clock = datetime.time.fromisoformat(issue_time)
-    except ValueError as error:
-        raise UserError(f"`issue_time` is {issue_time!r}. Give a local time such as '10:00'.") from error
     origins = between(windows, starts, stops)
-    issues = (windows.local - (60 * clock.hour + clock.minute) * calendar.MINUTE - 1) // calendar.DAY
-    return origins[issues[origins] > issues[origins - 1]][::stride]
+    issues = (windows.local - issue_minute(issue_time) * calendar.MINUTE - 1) // calendar.DAY
+    origins = origins[issues[origins] > issues[origins - 1]]
+    # When clocks go back, an issue time in the repeated hour passes twice. Only the first pass counts.
+    again = (np.diff(issues[origins]) == 0) & (np.diff(windows.series_of(origins)) == 0)
+    return np.delete(origins, np.flatnonzero(again) + 1)[::stride]
+
+
+def issue_minute(issue_time: str) -> int:
+    """Minutes since local midnight."""
+    clock = re.fullmatch(r"([01]?\d|2[0-3])(?::([0-5]\d)(?::00)?)?", issue_time)
+    if clock is None:
+        raise UserError(f"`issue_time` is {issue_time!r}. Give a local time such as '10:00'.")
+    return 60 * int(clock[1]) + int(clock[2] or 0)
 
 
 def thin(origins: np.ndarray, most: int) -> np.ndarray:

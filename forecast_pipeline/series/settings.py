@@ -1,6 +1,6 @@
 """The settings that say how a file is read and put on a grid."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Literal
 
 from forecast_pipeline.schema import setting
@@ -39,3 +39,17 @@ class ReadSettings:
         None,
         "The column of `weather_file` that says when a forecast was issued. Found by its name if not given.",
     )
+
+
+# The first decide which quantities a model sees. The rest only say how a file writes them down.
+QUANTITIES = (
+    "target",
+    "series_id",
+    "past_covariates",
+    "future_covariates",
+    "timezone",
+    "resample",
+    "resample_by",
+    "weather_file",
+)
+SPELLING = tuple(field.name for field in fields(ReadSettings) if field.name not in QUANTITIES)

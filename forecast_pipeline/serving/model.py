@@ -2,9 +2,10 @@
 
 import dataclasses
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,18 +19,29 @@ from forecast_pipeline.models.baselines import make_baselines
 from forecast_pipeline.models.foundation import Foundation
 from forecast_pipeline.models.networks import seeded_network
 from forecast_pipeline.models.weights import weights_of, with_weights
+from forecast_pipeline.schema import changed, part
 from forecast_pipeline.series.fallback import REASONS, fallback_reasons
 from forecast_pipeline.series.loading import Source, load_rows
+from forecast_pipeline.series.messages import listing
 from forecast_pipeline.series.origins import scored_between
 from forecast_pipeline.series.scale import Scaler
 from forecast_pipeline.series.scaled_rows import scaler_for
+from forecast_pipeline.series.settings import SPELLING, ReadSettings
 from forecast_pipeline.series.windows import Windows, build_windows
 from forecast_pipeline.serving.blueprint import Card
 from forecast_pipeline.serving.calibration import Calibration
 from forecast_pipeline.serving.ensemble import Ensemble
+from forecast_pipeline.settings import plain_values, resolve
 from forecast_pipeline.storage import files, records
 
 PRETRAINED_ERRORS = 24  # each costs the pretrained model a forecast
+USABLE = (*(field.name for field in dataclasses.fields(OutputSettings)), *SPELLING)
+
+
+def require_usable(settings: Iterable[str]) -> None:
+    for name in settings:
+        if name not in USABLE:
+            raise UserError(f"`{name}` is fixed in training. A forecast takes only {', '.join(USABLE)}.")
 
 
 @dataclass(frozen=True)
@@ -50,6 +62,7 @@ class Model:
     ensemble: Ensemble
     fitted: Fitted
     calibration: Calibration
+    metrics: pd.DataFrame | None = None  # from `fit`: the test scores of the champion and its rivals
 
     def __repr__(self) -> str:
         blueprint = self.card.blueprint
@@ -57,21 +70,41 @@ class Model:
         return f"Model({blueprint.reading.target!r}, horizon {blueprint.layout.horizon}: {members})"
 
     def predict(
-        self, data: Source, *, weather: Source | None = None, levels: Sequence[float] = ()
+        self, data: Source, *, weather: Source | None = None, recalibrate: bool = False, **settings: Any
     ) -> pd.DataFrame:
         """The horizon after each series' last measurement, laid out as `forecast.csv`.
 
-        `frame.attrs["fallback_reasons"]` says, by series, why a baseline stood in.
+        `settings` are `levels`, the bounds, and those that say how `data` is written. With `recalibrate`
+        the intervals first learn from the model's errors on the rows since it was trained, which takes
+        longer. `frame.attrs["fallback_reasons"]` says, by series, why a baseline stood in.
         """
-        output = self.card.blueprint.output
-        return self.forecast(
-            self.prepare(data, weather), dataclasses.replace(output, levels=tuple(levels or output.levels))
-        )
+        reading, output = self.card.blueprint.reading, self.card.blueprint.output
+        if settings := plain_values(settings):
+            require_usable(settings)
+            given = resolve(changed(output), settings)
+            output = part(given, OutputSettings)
+            reading = dataclasses.replace(
+                reading, **{n: getattr(given, n) for n in SPELLING if n in settings}
+            )
+        windows = self.prepare(data, weather, reading)
+        return (self.recalibrated(windows) if recalibrate else self).forecast(windows, output)
 
-    def prepare(self, data: Source, weather: Source | None = None) -> Windows:
+    def prepare(
+        self, data: Source, weather: Source | None = None, reading: ReadSettings | None = None
+    ) -> Windows:
         """Read, clean and window rows exactly as in training."""
         blueprint = self.card.blueprint
-        series, issued = load_rows(data, blueprint.reading, blueprint.frequency, weather)
+        reading = reading or blueprint.reading
+        if weather is not None and not reading.future_covariates:
+            raise UserError("This model has no `future_covariates`, so it cannot use `weather`.")
+        if isinstance(weather, pd.DataFrame | str | os.PathLike):
+            reading = dataclasses.replace(reading, weather_file="given")
+        elif reading.weather_file and not Path(reading.weather_file).exists():
+            raise UserError(
+                f"This model needs forecasts of {listing(reading.future_covariates)}, and the file that it "
+                "was trained with is not here. Give them as `weather` (--weather on the command line)."
+            )
+        series, issued = load_rows(data, reading, blueprint.frequency, weather)
         return build_windows(series, blueprint.layout, issued)
 
     def forecast(self, windows: Windows, output: OutputSettings) -> pd.DataFrame:

@@ -1,6 +1,21 @@
 """The one schema of settings, shared by TOML files, the command line, the Launchpad and Python."""
 
-from forecast_pipeline.settings.layers import merge_layers, parse_assignment, preset_names, read_toml, resolve
+from forecast_pipeline.settings.layers import (
+    merge_layers,
+    parse_assignments,
+    plain_values,
+    preset_names,
+    read_toml,
+    resolve,
+)
 from forecast_pipeline.settings.model import Settings
 
-__all__ = ["Settings", "merge_layers", "parse_assignment", "preset_names", "read_toml", "resolve"]
+__all__ = [
+    "Settings",
+    "merge_layers",
+    "parse_assignments",
+    "plain_values",
+    "preset_names",
+    "read_toml",
+    "resolve",
+]

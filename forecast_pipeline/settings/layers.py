@@ -1,8 +1,10 @@
 """From a preset, a dataset's TOML and a run's flags to validated settings."""
 
+import contextlib
 import dataclasses
 import datetime
 import math
+import re
 import tomllib
 from collections.abc import Iterable, Mapping
 from functools import cache
@@ -10,12 +12,14 @@ from pathlib import Path
 from typing import Any, get_origin
 
 from pydantic import TypeAdapter, ValidationError
+from pydantic_core import PydanticSerializationError, to_jsonable_python
 
 from forecast_pipeline.errors import UserError, suggestion
 from forecast_pipeline.models.recipe import Recipe
 from forecast_pipeline.search.optimizers import OPTIMIZERS
 from forecast_pipeline.search.space import Range
 from forecast_pipeline.series.layout import MOST_LOOKBACK
+from forecast_pipeline.series.origins import issue_minute
 from forecast_pipeline.settings.model import Settings
 
 PRESETS = Path(__file__).parents[1] / "presets"
@@ -35,19 +39,50 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise UserError(f"{path} is not valid TOML: {error}") from error
 
 
-def parse_assignment(text: str) -> dict[str, Any]:
-    """`KEY=VALUE` with the value in TOML syntax. A bare word is text, since shells strip its quotes."""
-    key, equals, value = text.partition("=")
+def parse_assignments(texts: Iterable[str]) -> dict[str, Any]:
+    """One layer from `KEY=VALUE` texts, each value in TOML syntax."""
+    layer: dict[str, Any] = {}
+    for text in texts:
+        for key, value in _parse_assignment(text).items():
+            both_tables = isinstance(value, dict) and isinstance(layer.get(key), dict)
+            layer[key] = layer[key] | value if both_tables else value
+    return layer
+
+
+def _parse_assignment(text: str) -> dict[str, Any]:
+    """Bare words are text, in a list too, since shells strip their quotes."""
+    key, equals, value = (piece.strip() for piece in text.partition("="))
     if not equals:
         raise UserError(f"--set takes KEY=VALUE, and got {text!r}.")
-    for spelling in (value, f"'''{value}'''" if not value.lstrip().startswith(("[", "{")) else value):
-        try:
+    spellings = [value] if "#" not in value or value.startswith(("'", '"', "[", "{")) else []
+    if not value.startswith(("[", "{")):
+        spellings.append(f"'''{value}'''")
+    elif value.startswith("[") and value.endswith("]") and not {"'", '"'} & set(value):
+        spellings.append(f"[{', '.join(map(_list_item, value[1:-1].split(',')))}]")
+    for spelling in spellings:
+        with contextlib.suppress(tomllib.TOMLDecodeError):
             return tomllib.loads(f"{key} = {spelling}")
-        except tomllib.TOMLDecodeError:
-            continue
-    raise UserError(
-        f'--set {text} is not TOML. Text inside a list needs quotes, as in --set \'KEY=["a", "b"]\'.'
-    )
+    raise UserError(f"""--set {text} is not TOML. Write it as in --set 'KEY=["a", "b"]' or --set KEY=12.""")
+
+
+def _list_item(word: str) -> str:
+    return word if re.fullmatch(r"\s*-?\d+(\.\d+)?\s*", word) else f"'{word.strip()}'"
+
+
+def plain_values(layer: Mapping[str, Any]) -> dict[str, Any]:
+    """Python's values (tuples, paths, NumPy numbers) as TOML's. None means that a setting is not given."""
+
+    def unwrapped(value: Any) -> Any:
+        if not hasattr(value, "tolist"):
+            raise UserError(f"A setting cannot be a {type(value).__name__}.")
+        return value.tolist()
+
+    given = {name: value for name, value in layer.items() if value is not None}
+    _require_known("setting", given, FIELDS)
+    try:
+        return to_jsonable_python(given, fallback=unwrapped, exclude_none=True)
+    except PydanticSerializationError as error:
+        raise UserError(str(error)) from error
 
 
 def resolve(*layers: Mapping[str, Any]) -> Settings:
@@ -86,10 +121,17 @@ def _as_typed(name: str, value: Any) -> Any:
     """What people write for a list of one, a clock time, a path, or a column named by a number."""
     kind = FIELDS[name].type
     if get_origin(kind) is tuple and isinstance(value, str | int | float):
-        return (value,)
-    if kind == str | None and isinstance(value, datetime.time | Path | int) and not isinstance(value, bool):
-        return str(value)
-    return value
+        value = [value]
+    if isinstance(value, list | tuple):
+        return [_as_text(item) for item in value] if kind == tuple[str, ...] or name == "time" else value
+    if kind in (int, int | None) and isinstance(value, bool):
+        raise UserError(f"`{name}` is {value}. Give a whole number.")
+    return _as_text(value) if kind == str | None or name == "time" else value
+
+
+def _as_text(value: Any) -> Any:
+    written = isinstance(value, datetime.time | datetime.date | Path | int | float)
+    return str(value) if written and not isinstance(value, bool) else value
 
 
 def _require_known(what: str, names: Iterable[str], known: Iterable[str]) -> None:
@@ -113,8 +155,8 @@ def _validate(values: Mapping[str, Any]) -> Settings:
         name = str(problems[0]["loc"][0])
         if name == "space":
             raise UserError(
-                f"`space.{problems[0]['loc'][1]}` must be a table of `low`, `high` and optionally `log` and `step`, "
-                "a list of choices, or false."
+                f"`space.{problems[0]['loc'][1]}` must be a table of `low`, `high` and optionally `log` and "
+                "`step`, a list of choices, or false."
             ) from error
         reasons = dict.fromkeys(problem["msg"] for problem in problems if problem["loc"][0] == name)
         raise UserError(f"`{name}` is {values[name]!r}. {'; or '.join(reasons)}.") from error
@@ -129,6 +171,13 @@ def _check(settings: Settings) -> None:
             f"`levels` is {list(settings.levels)}. Give percentages from 1 to below 100, such as 95."
         )
     low, high = settings.lower_bound, settings.upper_bound
+    for name in ("lower_bound", "upper_bound", "time_limit"):
+        if not math.isfinite(getattr(settings, name) or 0):
+            raise UserError(f"`{name}` is {getattr(settings, name)}. Give a number, or leave it out.")
+    if settings.issue_time is not None:
+        issue_minute(settings.issue_time)
+    if settings.weather_file and not settings.future_covariates:
+        raise UserError("`weather_file` needs `future_covariates`: the columns that it forecasts.")
     if low is not None and high is not None and low >= high:
         raise UserError(f"`lower_bound` ({low}) must be below `upper_bound` ({high}).")
     if settings.lookback != "auto" and not 1 <= settings.lookback <= MOST_LOOKBACK:

@@ -15,9 +15,10 @@ from forecast_pipeline.series.clean import clean
 from forecast_pipeline.series.clean_series import CleanSeries
 from forecast_pipeline.series.fallback import assumes_perfect_weather
 from forecast_pipeline.series.layout import LayoutSettings, plan_layout
-from forecast_pipeline.series.loading import load_rows
+from forecast_pipeline.series.loading import Source, load_rows
 from forecast_pipeline.series.origins import OriginSettings, between, plan_origins
 from forecast_pipeline.series.reading import RawSeries, read, source_files
+from forecast_pipeline.series.reading.sources import require_small
 from forecast_pipeline.series.scale import Scaler, ScaleSettings, fit_scaler
 from forecast_pipeline.series.settings import ReadSettings
 from forecast_pipeline.series.split import Split, SplitSettings, split_rows
@@ -43,9 +44,9 @@ class Origin:
 
 def source_hash(source: Path) -> str:
     """Of a file's content, or of a folder's names and contents."""
-    if not source.exists():
-        raise UserError(f"{source} does not exist.")
-    return fingerprint([(path.name, path) for path in source_files(source)] if source.is_dir() else source)
+    paths = source_files(source)
+    require_small(source, paths)
+    return fingerprint([(path.name, path) for path in paths] if source.is_dir() else source)
 
 
 def raw_series(dataset: Dataset) -> Artifact:
@@ -171,6 +172,16 @@ def windows(dataset: Dataset) -> Artifact:
         }
 
     return dataset.artifacts.build("windows", [snapshot.fingerprint, shape, sampling], make)
+
+
+def check_task(data: Source, settings: Settings) -> None:
+    """Raise what the four stages would raise for these rows, and store nothing."""
+    series, weather = load_rows(data, part(settings, ReadSettings))
+    _, starts, ends, _ = series_bounds(series)
+    splitting = part(settings, SplitSettings)
+    split = split_rows(ends - starts, splitting)
+    layout = plan_layout(series, _training_targets(series, split), _layout_settings(settings))
+    plan_origins(build_windows(series, layout, weather), split, splitting, part(settings, OriginSettings))
 
 
 def _layout_settings(settings: Settings) -> LayoutSettings:

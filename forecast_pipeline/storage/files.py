@@ -30,7 +30,7 @@ def atomic(path: Path) -> Iterator[Path]:
 
 
 def remove(path: Path) -> None:
-    if path.is_dir():
+    if path.is_dir() and not path.is_symlink():
         shutil.rmtree(path)
     else:
         path.unlink(missing_ok=True)
@@ -46,13 +46,21 @@ def copy(source: Path, path: Path) -> None:
         shutil.copyfile(source, temporary)
 
 
+def write_parquet(frame: pd.DataFrame, path: Path) -> None:
+    with atomic(path) as temporary:
+        frame.to_parquet(temporary, index=False)
+
+
 def write_csv(frame: pd.DataFrame, path: Path) -> None:
+    with atomic(path) as temporary:
+        spreadsheet_safe(frame).to_csv(temporary, index=False)
+
+
+def spreadsheet_safe(frame: pd.DataFrame) -> pd.DataFrame:
     """Text that a spreadsheet would run as a formula gets an apostrophe in front."""
 
     def as_text(value: object) -> object:
         return f"'{value}" if isinstance(value, str) and value.startswith(FORMULA_STARTS) else value
 
     texts = frame.select_dtypes(["object", "string", "category"]).columns
-    safe = frame.assign(**{name: frame[name].map(as_text) for name in texts}).rename(columns=as_text)
-    with atomic(path) as temporary:
-        safe.to_csv(temporary, index=False)
+    return frame.assign(**{name: frame[name].map(as_text) for name in texts}).rename(columns=as_text)

@@ -1,29 +1,21 @@
 """A project folder: the datasets in `data/`, and where their results go in `output/`."""
 
-import os
+import contextlib
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import tomlkit
-
 from forecast_pipeline.errors import UserError, suggestion
-from forecast_pipeline.series.layout import InputSettings
 from forecast_pipeline.series.reading import SUFFIXES
-from forecast_pipeline.series.settings import ReadSettings
-from forecast_pipeline.settings import Settings, merge_layers, read_toml, resolve
-from forecast_pipeline.storage import files
+from forecast_pipeline.settings import Settings, read_toml, resolve
 from forecast_pipeline.storage.artifacts import Artifacts
 from forecast_pipeline.storage.trial_cache import TrialCache
 from forecast_pipeline.storage.trial_store import TrialStore
 from forecast_pipeline.storage.versions import Versions
 
 FLAGS = "flags"  # the TOML table that `run FILE` writes
-TASK_SETTINGS = {field.name for group in (ReadSettings, InputSettings) for field in fields(group)} | {
-    "horizon"
-}
 PATH_SETTINGS = ("file", "weather_file", "init_from")
 RESERVED_NAMES = ("trials.duckdb", "index.html")
 
@@ -59,7 +51,7 @@ class Project:
     root: Path
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "root", Path(self.root).resolve())
+        object.__setattr__(self, "root", Path(self.root).expanduser().resolve())
 
     @property
     def data(self) -> Path:
@@ -75,79 +67,68 @@ class Project:
 
     def dataset_names(self) -> list[str]:
         """Never raises over one broken dataset. A file that only serves as a `weather_file` is none."""
-        entries = self._entries()
-        weather = set()
-        for path in entries:
-            try:
-                for layer in self._layers(path) if path.suffix == ".toml" else ():
-                    weather.add(layer.get("weather_file"))
-            except UserError:
-                continue
-        return sorted({safe_name(path) for path in entries if str(path.resolve()) not in weather})
+        weather = self._named("weather_file")
+        return sorted({safe_name(path) for path in self._entries() if path.resolve() not in weather})
+
+    def inputs(self) -> list[Path]:
+        """Every file and folder that a dataset reads."""
+        return [*self._entries(), *self._named("file"), *self._named("weather_file")]
 
     def dataset(self, name: str, overrides: Mapping[str, Any] | None = None) -> Dataset:
-        entries = [path for path in self._entries() if safe_name(path) == name]
-        if not entries:
+        if not self._entries(name):
             known = self.dataset_names()
             listed = f" It has {', '.join(known)}." if known else ""
             raise UserError(
                 f"{name!r} is neither a file nor a dataset in {self.data}.{suggestion(name, known)}{listed}"
             )
-        layers = [layer for path in entries if path.suffix == ".toml" for layer in self._layers(path)]
-        settings = resolve(*layers, absolute_paths(overrides or {}, self.data))
-        sources = (
-            [Path(settings.file)] if settings.file else [path for path in entries if path.suffix != ".toml"]
-        )
+        settings = resolve(*self.layers(name), absolute_paths(overrides or {}, self.data))
+        sources = [Path(settings.file)] if settings.file else self.sources(name)
         if len(sources) != 1:
             found = " and ".join(path.name for path in sources) or "no series file"
             raise UserError(f'Dataset {name!r} has {found}. Name one with `file = "..."` in {name}.toml.')
         return Dataset(name, sources[0], settings, self)
 
     def register(self, source: Path, flags: Mapping[str, Any], name: str | None = None) -> str:
-        """Make a file a dataset. Its TOML keeps `flags` in a table of their own, below the user's keys."""
-        source = source.resolve()
-        name = safe_name(Path(f"{name}.toml") if name else source)
-        entries = [path for path in self._entries() if safe_name(path) == name]
-        toml = next((path for path in entries if path.suffix == ".toml"), self.data / f"{name}.toml")
-        layers = self._layers(toml) if toml.exists() else ()
-        named = [Path(layer["file"]) for layer in layers if "file" in layer]
-        held = named[-1:] or [path.resolve() for path in entries if path != toml]
-        if source not in held and any(path.exists() for path in held):
-            raise UserError(
-                f"Dataset {name!r} already stands for {held[0]}. Give this file another with --name."
-            )
+        """Make a file a dataset, unread. Its TOML keeps all of `flags`."""
+        from forecast_pipeline.storage.registration import _plan
 
-        document = tomlkit.parse(
-            toml.read_text(encoding="utf-8-sig") if toml.exists() else "format_version = 1\n"
-        )
-        before = document.unwrap()
-        if held != [source]:
-            document["file"] = (
-                os.path.relpath(source, self.data) if source.is_relative_to(self.root) else str(source)
-            )
-        document.pop(FLAGS, None)
-        if flags := {key: value for key, value in flags.items() if value is not None}:
-            document[FLAGS] = flags
-            document[FLAGS].comment("written by `run FILE`; keys above this table override it")  # type: ignore[union-attr]
-        if document.unwrap() != before:
-            files.write_text(toml, tomlkit.dumps(document))
-        return name
+        registration = _plan(self, source, flags, flags, name)
+        registration.save()
+        return registration.dataset.name
 
-    def register_experiment(self, name: str, experiment: str, flags: Mapping[str, Any]) -> str:
-        """A dataset of its own on the same file, with the same settings plus `flags`."""
-        base = self.dataset(name, flags)
-        tomls = [path for path in self._entries() if path.suffix == ".toml" and safe_name(path) == name]
-        layers = [layer for path in tomls for layer in self._layers(path)]
-        merged = merge_layers(*layers, flags)
-        merged.pop("file", None)
-        return self.register(base.source, merged, f"{name}-{experiment}")
+    def toml(self, name: str) -> Path:
+        """Where a dataset's settings are, or would go."""
+        return next((p for p in self._entries(name) if p.suffix == ".toml"), self.data / f"{name}.toml")
 
-    def _entries(self) -> list[Path]:
+    def layers(self, name: str) -> tuple[dict[str, Any], dict[str, Any]]:
+        """A dataset's stored flags, and the user's own keys, which override them."""
+        toml = self.toml(name)
+        return self._layers(toml) if toml.exists() else ({}, {})
+
+    def sources(self, name: str) -> list[Path]:
+        """The file that a dataset's TOML names, or else the files that bear its name."""
+        named = [Path(str(layer["file"])) for layer in self.layers(name) if "file" in layer]
+        return named[-1:] or [path for path in self._entries(name) if path.suffix != ".toml"]
+
+    def frame_path(self, name: str) -> Path:
+        """Where a DataFrame's rows are kept: apart from the user's files, so that it replaces none."""
+        return self.data / "_frames" / f"{safe_name(Path(name.replace('/', '_') + '.parquet'))}.parquet"
+
+    def _named(self, key: str) -> set[Path]:
+        """The paths that readable TOMLs give for a setting."""
+        paths: set[Path] = set()
+        for toml in (path for path in self._entries() if path.suffix == ".toml"):
+            with contextlib.suppress(UserError, OSError):
+                paths |= {Path(str(layer[key])) for layer in self._layers(toml) if key in layer}
+        return paths
+
+    def _entries(self, name: str | None = None) -> list[Path]:
         return [
             path
             for path in sorted(self.data.glob("*"))
             if not path.name.lower().startswith((".", "_", "~$", "readme"))
-            and (path.is_dir() or path.suffix == ".toml" or path.suffix.lower() in SUFFIXES)
+            and (path.suffix == ".toml" or path.suffix.lower() in SUFFIXES or path.is_dir())
+            and name in (None, safe_name(path))
         ]
 
     def _layers(self, toml: Path) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -158,10 +139,15 @@ class Project:
 
 
 def absolute_paths(layer: Mapping[str, Any], base: Path) -> dict[str, Any]:
-    paths = {key: layer[key] for key in PATH_SETTINGS if isinstance(layer.get(key), str | Path)}
+    """`pretrained` is a path only if there is such a folder; otherwise it names a published model."""
+    paths = {
+        key: (base / Path(value).expanduser()).resolve()
+        for key in (*PATH_SETTINGS, "pretrained")
+        if isinstance(value := layer.get(key), str | Path)
+    }
     return {
         **layer,
-        **{key: str((base / Path(value).expanduser()).resolve()) for key, value in paths.items()},
+        **{key: str(path) for key, path in paths.items() if key in PATH_SETTINGS or path.is_dir()},
     }
 
 

@@ -36,6 +36,10 @@ def source_files(path: Path) -> list[Path]:
     return sorted((file for file in files if not file.name.lower().startswith(_NOT_DATA)), key=_name_order)
 
 
+def require_small(source: Path, files: list[Path]) -> None:
+    check_size(sum(file.stat().st_size for file in files), MAX_BYTES, f"bytes in {source.name}", _SHORTEN)
+
+
 def _name_order(file: Path) -> str:
     """part2 comes before part10."""
     return re.sub(r"\d+", lambda digits: digits[0].zfill(20), file.name)
@@ -59,7 +63,7 @@ def _path_table(source: Path, settings: ReadSettings) -> Table:
         files = source_files(path)
         if not files:
             raise UserError(f"The folder {str(path)!r} holds no file that ends in {', '.join(SUFFIXES)}.")
-        check_size(sum(file.stat().st_size for file in files), MAX_BYTES, f"bytes in {path.name}", _SHORTEN)
+        require_small(path, files)
         tables = [_file_table(file, settings) for file in files]
     except OSError as error:
         raise UserError(f"{str(path)!r} cannot be read: {error}.") from error

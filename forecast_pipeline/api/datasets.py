@@ -1,0 +1,130 @@
+"""From what a caller names (a dataset, a file or a DataFrame, with settings) to a dataset of a project."""
+
+import dataclasses
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from forecast_pipeline.errors import UserError
+from forecast_pipeline.schema import changed, part
+from forecast_pipeline.series.loading import Source, write_frame
+from forecast_pipeline.series.reading import SUFFIXES, read, source_files
+from forecast_pipeline.series.settings import QUANTITIES, SPELLING, ReadSettings
+from forecast_pipeline.serving.blueprint import Card
+from forecast_pipeline.settings import plain_values, resolve
+from forecast_pipeline.stages.data import check_task
+from forecast_pipeline.storage import files, records
+from forecast_pipeline.storage.project import Dataset, Project, absolute_paths, safe_name
+from forecast_pipeline.storage.registration import Registration, plan_experiment, plan_registration
+
+
+def as_overrides(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """A caller's settings as one layer. Its paths start at the current folder."""
+    return absolute_paths(plain_values(settings), Path.cwd())
+
+
+def dataset_named(project: Project, target: str | os.PathLike[str]) -> str | None:
+    """The dataset that `target` names, by itself or as its TOML. None if it is a series file or folder."""
+    path = Path(target).expanduser()
+    if str(target) in project.dataset_names():
+        return str(target)
+    if path.suffix == ".toml":
+        if not path.is_file() or path.parent.resolve() != project.data.resolve():
+            raise UserError(f"{path} is not a TOML file in {project.data}, where a dataset's settings go.")
+        return safe_name(path)
+    if path.exists() or len(path.parts) > 1 or path.suffix.lower() in SUFFIXES:
+        source_files(path)  # refuses a missing file, and suggests its neighbours
+        return None
+    return str(target)
+
+
+def find_dataset(
+    project: Project, target: str | os.PathLike[str], overrides: Mapping[str, Any] | None = None
+) -> Dataset:
+    """A dataset by its name, or by the file that `run` was given."""
+    if (name := dataset_named(project, target)) is not None:
+        return project.dataset(name, overrides)
+    name = safe_name(Path(target))
+    if name in project.dataset_names():
+        dataset = project.dataset(name, overrides)
+        if dataset.source.resolve() == Path(target).resolve():
+            return dataset
+    raise UserError(
+        f"{target} is not the file of a dataset in {project.data}. Name the dataset first, then the file."
+    )
+
+
+def deployed_reading(dataset: Dataset) -> dict[str, Any]:
+    """The overrides that read a dataset as its deployed model needs it, one-off flags of its run included."""
+    own = part(dataset.settings, ReadSettings)
+    model = records.read(dataset.versions.deployed(), "model", Card).blueprint.reading
+    needed = dataclasses.replace(model, **spelling_of(dataset))
+    if model.weather_file and own.weather_file:
+        needed = dataclasses.replace(needed, weather_file=own.weather_file)
+    names = (*QUANTITIES, *SPELLING)
+    return {name: getattr(needed, name) for name in names if getattr(needed, name) != getattr(own, name)}
+
+
+def spelling_of(dataset: Dataset) -> dict[str, Any]:
+    """How a file is written may change after training, as when a new code for missing readings appears."""
+    return {name: value for name, value in changed(dataset.settings).items() if name in SPELLING}
+
+
+@dataclass(frozen=True)
+class Request:
+    """A dataset to run. Nothing is written for it until `accept`."""
+
+    dataset: Dataset
+    registration: Registration | None = None
+    frame: pd.DataFrame | None = None
+
+    def accept(self) -> str:
+        if self.frame is not None:
+            with files.atomic(self.dataset.source) as temporary:
+                write_frame(self.frame, temporary)
+        if self.registration is not None:
+            self.registration.save()
+        return self.dataset.name
+
+
+def request(
+    project: Project,
+    data: Source,
+    overrides: Mapping[str, Any],
+    name: str | None = None,
+    experiment: str | None = None,
+) -> Request:
+    """Rows that are new to the project are tried first, so that bad input leaves nothing behind."""
+    frame = None
+    if isinstance(data, pd.DataFrame):
+        frame, name = data, name or read(data, part(resolve(overrides), ReadSettings)).target
+        if experiment is not None:
+            raise UserError("Run the DataFrame first. An experiment then takes the name of its dataset.")
+        registration = plan_registration(project, project.frame_path(name), overrides, name)
+    elif (known := dataset_named(project, data)) is None:
+        registration = plan_registration(project, Path(data).expanduser(), overrides, name)
+    elif name is not None:
+        raise UserError(f"{known!r} is a dataset already, and `name` only names a file. Use `experiment`.")
+    elif experiment is None:
+        return Request(project.dataset(known, overrides))
+    else:
+        registration = Registration.of(project, known, overrides)
+
+    if experiment is not None:
+        registration = plan_experiment(registration, experiment, overrides)
+    dataset = registration.dataset
+    if frame is not None or registration.text is not None:
+        try:
+            check_task(dataset.source if frame is None else frame, dataset.settings)
+        except UserError as error:
+            if frame is None and registration.dropped_flags:
+                raise UserError(
+                    f"{error} To use the earlier {', '.join(registration.dropped_flags)} again, run the "
+                    f"dataset by its name, {dataset.name!r}."
+                ) from error
+            raise
+    return Request(dataset, registration, frame)

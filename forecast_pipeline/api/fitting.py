@@ -1,0 +1,51 @@
+"""A tuned model from rows, without a project or Dagster."""
+
+import dataclasses
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from forecast_pipeline.api.datasets import as_overrides
+from forecast_pipeline.series.loading import Source, write_frame
+from forecast_pipeline.serving.model import Model
+from forecast_pipeline.settings import resolve
+from forecast_pipeline.stages.data import check_task
+from forecast_pipeline.stages.run import Progress, Run
+from forecast_pipeline.stages.tune import tune
+from forecast_pipeline.storage.project import Dataset, Project
+
+
+def fit(
+    data: Source,
+    *,
+    weather: Source | None = None,
+    progress: Callable[[Progress], None] = lambda progress: None,
+    **settings: Any,
+) -> Model:
+    """Tune on a DataFrame or a file, and return the champion fitted to all rows. It leaves no files.
+
+    `weather` holds forecasts of the `future_covariates`, laid out as a `weather_file`.
+    """
+    started = time.time()
+    with tempfile.TemporaryDirectory(prefix="forecast-pipeline-") as folder:
+        project = Project(Path(folder))
+        if weather is not None:
+            settings["weather_file"] = _as_file(weather, project.root / "weather.parquet")
+        resolved = resolve(as_overrides(settings))
+        if isinstance(data, pd.DataFrame):
+            check_task(data, resolved)  # so that a message speaks of the DataFrame, not of its copy
+        dataset = Dataset("fit", _as_file(data, project.root / "rows.parquet"), resolved, project)
+        tune(dataset, Run(progress, resolved.time_limit and started + resolved.time_limit))
+        metrics = pd.read_parquet(dataset.artifacts.current("champion").path / "metrics.parquet")
+        return dataclasses.replace(Model.load(dataset.versions.deployed()), metrics=metrics)
+
+
+def _as_file(data: Source, spare: Path) -> Path:
+    if not isinstance(data, pd.DataFrame):
+        return Path(data).expanduser()
+    write_frame(data, spare)
+    return spare

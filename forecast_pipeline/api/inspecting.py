@@ -1,0 +1,41 @@
+"""How a source is read and repaired."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from forecast_pipeline.api.datasets import as_overrides, dataset_named
+from forecast_pipeline.schema import part
+from forecast_pipeline.series.clean import clean
+from forecast_pipeline.series.loading import Source
+from forecast_pipeline.series.reading import read
+from forecast_pipeline.series.settings import ReadSettings
+from forecast_pipeline.series.summary import summarize
+from forecast_pipeline.series.weather_file import read_weather
+from forecast_pipeline.settings import resolve
+from forecast_pipeline.storage.project import Project
+from forecast_pipeline.storage.registration import own_settings
+
+
+def inspect(data: Source, *, project: str | os.PathLike[str] = ".", **settings: Any) -> dict[str, Any]:
+    """How `run` would read a file, a DataFrame or a dataset. It trains nothing and writes nothing."""
+    home, overrides = Project(Path(project)), as_overrides(settings)
+    if isinstance(data, pd.DataFrame):
+        source, resolved = data, resolve(overrides)
+    elif (name := dataset_named(home, data)) is not None:
+        dataset = home.dataset(name, overrides)
+        source, resolved = dataset.source, dataset.settings
+    else:
+        source = Path(data).expanduser()
+        resolved = resolve(own_settings(home, source), overrides)
+
+    reading = part(resolved, ReadSettings)
+    raw = read(source, reading)
+    series = clean(raw, reading)
+    found: dict[str, Any] = {"time": list(raw.time), "series_id": raw.series_id}
+    if reading.weather_file:
+        weather = read_weather(Path(reading.weather_file), series, reading, reading.issue_column)
+        found["weather_issues"] = int(weather["issued_at"].nunique())
+    return summarize(series) | found

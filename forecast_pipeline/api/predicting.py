@@ -1,0 +1,62 @@
+"""Forecasts from a model that exists. Nothing here trains."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from forecast_pipeline.api.datasets import as_overrides, deployed_reading, find_dataset, spelling_of
+from forecast_pipeline.errors import UserError
+from forecast_pipeline.evaluation.settings import OutputSettings
+from forecast_pipeline.schema import changed, part
+from forecast_pipeline.series.loading import Source
+from forecast_pipeline.serving.model import Model, require_usable
+from forecast_pipeline.storage.project import Dataset, Project
+
+
+def load(folder: str | os.PathLike[str]) -> Model:
+    """A model from `Model.save` or `forecast-pipeline export`, or a version in `output/<dataset>/models`."""
+    return Model.load(folder)
+
+
+def predict(
+    dataset: str | os.PathLike[str],
+    data: Source | None = None,
+    *,
+    project: str | os.PathLike[str] = ".",
+    weather: Source | None = None,
+    **settings: Any,
+) -> pd.DataFrame:
+    """Forecast with a dataset's deployed model, or with the saved model in a folder.
+
+    Without `data` it reads the dataset's newest rows, and renews its `forecast.csv`.
+    """
+    home, overrides = Project(Path(project)), as_overrides(settings)
+    require_usable(overrides)
+    if str(dataset) not in home.dataset_names() and (Path(dataset) / "model.json").is_file():
+        if data is None:
+            raise UserError(f"{dataset} is a saved model. Give the rows to forecast from after it.")
+        return load(dataset).predict(data, weather=weather, recalibrate=True, **overrides)
+
+    found = find_dataset(home, dataset, overrides)
+    if data is None and weather is None:
+        return _refresh(found, overrides)
+    usable = changed(part(found.settings, OutputSettings)) | spelling_of(found) | overrides
+    model = Model.load(found.versions.deployed())
+    if model.card.blueprint.reading.weather_file and weather is None:
+        weather = found.settings.weather_file
+    return model.predict(found.source if data is None else data, weather=weather, recalibrate=True, **usable)
+
+
+def _refresh(dataset: Dataset, overrides: Mapping[str, Any]) -> pd.DataFrame:
+    reading = deployed_reading(dataset)
+
+    from forecast_pipeline.defs.local import run_refresh
+
+    run_refresh(dataset.project, dataset.name, {**reading, **overrides})
+    artifact = dataset.artifacts.current("forecast")
+    frame = pd.read_parquet(artifact.path / "forecast.parquet")
+    frame.attrs["fallback_reasons"] = artifact.summary["fallback_reasons"]
+    return frame

@@ -1,0 +1,95 @@
+"""What a run left in a dataset's output folder."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from forecast_pipeline.storage.artifacts import Artifact
+from forecast_pipeline.storage.project import Dataset
+
+if TYPE_CHECKING:
+    from forecast_pipeline.serving.model import Model
+
+STAGES = ("windows", "champion", "comparison_report", "deployed_model", "forecast")
+
+
+@dataclass(frozen=True, repr=False)
+class Result:
+    """The tables are those of this run, whatever runs after it."""
+
+    dataset: Dataset
+    artifacts: dict[str, Artifact]
+
+    @classmethod
+    def of(cls, dataset: Dataset) -> "Result":
+        return cls(dataset, {stage: dataset.artifacts.current(stage) for stage in STAGES})
+
+    def __repr__(self) -> str:
+        return f"Result({self.name!r}: {self.verdict})"
+
+    @property
+    def name(self) -> str:
+        return self.dataset.name
+
+    @property
+    def verdict(self) -> str:
+        return self.artifacts["comparison_report"].summary["verdict"]
+
+    @property
+    def report(self) -> Path:
+        return self.dataset.output / "report.html"
+
+    @cached_property
+    def metrics(self) -> pd.DataFrame:
+        """Test scores, one row per model, best first."""
+        return self._table("champion", "metrics")
+
+    @cached_property
+    def series_metrics(self) -> pd.DataFrame:
+        return self._table("champion", "series_metrics")
+
+    @cached_property
+    def test_predictions(self) -> pd.DataFrame:
+        return self._table("champion", "test_predictions")
+
+    @cached_property
+    def forecast(self) -> pd.DataFrame:
+        """From the deployed model, which is the champion only if `champion_deployed`."""
+        return self._table("forecast", "forecast")
+
+    @cached_property
+    def model(self) -> "Model":
+        """The deployed model."""
+        from forecast_pipeline.serving.model import Model
+
+        return Model.load(self.dataset.versions.path(self.artifacts["deployed_model"].summary["version"]))
+
+    @property
+    def champion_deployed(self) -> bool:
+        return self.artifacts["deployed_model"].summary["champion"] == self.artifacts["champion"].fingerprint
+
+    @property
+    def notes(self) -> list[str]:
+        """What a reader of the scores must know about them."""
+        champion, windows = (self.artifacts[stage].summary for stage in ("champion", "windows"))
+        left_out = {
+            n: why for n, why in champion["left_out"].items() if n in self.dataset.settings.optimizers
+        }
+        notes = [f"The {name} search gave no network. {why}" for name, why in left_out.items()]
+        if not champion["search_results"]:
+            notes.append("No search succeeded, so the champion is made of baselines alone.")
+        for name, search in champion["search_results"].items():
+            if not self.dataset.artifacts.get(f"search_result/{name}", search).summary["complete"]:
+                notes.append(f"The time limit cut the {name} search short. Run again to continue it.")
+        if windows["perfect_weather"]:
+            notes.append(
+                "The scores assume perfect weather: they used the observed values of the known-future "
+                "covariates. Give `weather_file` to score with forecasts of them."
+            )
+        return notes
+
+    def _table(self, stage: str, name: str) -> pd.DataFrame:
+        return pd.read_parquet(self.artifacts[stage].path / f"{name}.parquet")

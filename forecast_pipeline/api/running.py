@@ -1,0 +1,37 @@
+"""Everything up to the report and the forecast, through the Dagster assets."""
+
+import os
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from forecast_pipeline.api.datasets import as_overrides, request
+from forecast_pipeline.api.result import Result
+from forecast_pipeline.series.loading import Source
+from forecast_pipeline.stages.run import Progress
+from forecast_pipeline.storage.project import Project
+
+
+def run(
+    data: Source,
+    *,
+    project: str | os.PathLike[str] = ".",
+    name: str | None = None,
+    experiment: str | None = None,
+    promote: bool = False,
+    progress: Callable[[Progress], None] = lambda progress: None,
+    **settings: Any,
+) -> Result:
+    """Tune, test, deploy and forecast a file, a DataFrame or a dataset, as `forecast-pipeline run` does.
+
+    A DataFrame is kept in the project as the dataset `name`, by default its target's name.
+    """
+    started, home, overrides = time.time(), Project(Path(project)), as_overrides(settings)
+    name = request(home, data, overrides, name, experiment).accept()
+
+    from forecast_pipeline.defs.local import run_tune
+
+    if error := run_tune(home, [name], overrides, progress, promote=promote, started=started)[name]:
+        raise error
+    return Result.of(home.dataset(name, overrides))

@@ -1,0 +1,115 @@
+"""What the commands print. Users' names are plain text in all of it."""
+
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import pandas as pd
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from forecast_pipeline.api.result import Result
+from forecast_pipeline.series.messages import listing
+from forecast_pipeline.serving.blueprint import Card
+from forecast_pipeline.storage import files, records
+from forecast_pipeline.storage.versions import Versions
+
+SCORES = {"rmse": "RMSE", "mae": "MAE", "mape": "MAPE %", "smape": "sMAPE %", "mase": "MASE", "r2": "R²"}
+MOST_ROWS = 60
+
+
+def result(run: Result) -> None:
+    """The leaderboard, the verdict, what is deployed, and where the files are."""
+    metrics = run.metrics
+    scores = SCORES | ({} if metrics["scaled_rmse"].equals(metrics["rmse"]) else {"scaled_rmse": "Scaled"})
+    print(f"\n{run.name}: test scores")
+    _table(["Model", *scores.values()], metrics[["model", *scores]].to_numpy(), numeric=scores.values())
+    print(run.verdict, *run.notes, sep="\n")
+    deployed = run.artifacts["deployed_model"].summary
+    deployment(deployed)
+    if not run.champion_deployed:
+        print(
+            f"This champion is not deployed: forecast.csv comes from version {deployed['version']}, an "
+            "earlier champion. To deploy this one anyway, run again with --promote."
+        )
+    fallbacks(run.artifacts["forecast"].summary["fallback_reasons"])
+    print(f"Forecast: {run.dataset.output / 'forecast.csv'}\nReport: {run.report}")
+
+
+def deployment(summary: Mapping[str, Any]) -> None:
+    if summary["pinned"]:
+        print(f"Version {summary['version']} stays deployed: a rollback pinned it until `release`.")
+    elif summary["action"] in ("waiting", "refused"):
+        print(f"Version {summary['version']} stays deployed ({summary['action']}). {summary['reason']}")
+    else:
+        print(f"Version {summary['version']} is deployed. {summary['reason']}")
+
+
+def fallbacks(reasons: Mapping[str, str]) -> None:
+    for reason in dict.fromkeys(reasons.values()):
+        names = listing((name for name in reasons if reasons[name] == reason), most=10)
+        print(f"Warning: the forecast of {names} is a baseline fallback: {reason}.", file=sys.stderr)
+
+
+def forecast(frame: pd.DataFrame) -> None:
+    """A table for a person, or the whole CSV for a pipe."""
+    if not sys.stdout.isatty():
+        files.spreadsheet_safe(frame).to_csv(sys.stdout, index=False, lineterminator="\n")
+        return
+    shown = frame.drop(columns=["cutoff", "issued_at", "model_version", "fallback"])
+    _table(list(shown), shown.head(MOST_ROWS).to_numpy(), numeric=shown.select_dtypes("float").columns)
+    rest = f" {len(frame) - MOST_ROWS:,} more rows are not shown." if len(frame) > MOST_ROWS else ""
+    print(f"From version {frame['model_version'].iloc[0]}.{rest} Save the forecast with --output PATH.")
+
+
+def reading(summary: Mapping[str, Any]) -> None:
+    by = f", by {summary['series_id']}" if summary["series_id"] else ""
+    facts = {
+        "Target": summary["target"],
+        "Time": " + ".join(summary["time"]) or "none: the rows are taken in order",
+        "Series": f"{summary['series']:,}{by}",
+        "Step": summary["frequency"],
+        "Time zone": summary["timezone"],
+        "From": summary["start"],
+        "To": summary["end"],
+        "Observed": f"{summary['observed']:,} of {summary['rows']:,} steps",
+        "First values": ", ".join(f"{value:.10g}" for value in summary["first_values"]),
+        "Past covariates": ", ".join(summary["past_covariates"]),
+        "Future covariates": ", ".join(summary["future_covariates"]),
+        "Weather issues": summary.get("weather_issues"),
+        "Repairs": None if summary["repairs"] else "none",
+    }
+    print(*(f"{label:<18}{value}" for label, value in facts.items() if value), sep="\n")
+    if summary["repairs"]:
+        _table(["Repair", "Count", "Detail"], (r.values() for r in summary["repairs"]), numeric=["Count"])
+
+
+def versions(kept: Versions) -> None:
+    kept.deployed()  # says what to do if there is none
+    state, rows = kept.state(), []
+    for version in kept.kept():
+        card = records.read(kept.path(version), "model", Card)
+        role = "" if version != state.version else "deployed, pinned" if state.pinned else "deployed"
+        members = ", ".join(f"{member.name} {member.weight:.2f}" for member in card.blueprint.members)
+        rows.append([version, role, card.trained_until, members])
+    _table(["Version", "", "Trained until", "Members"], rows)
+    events = ([event.at, event.action, event.version, event.reason] for event in state.events[-MOST_ROWS:])
+    _table(["When", "Decision", "Version", "Reason"], events)
+
+
+def _table(headers: Sequence[str], rows: Iterable[Iterable[object]], numeric: Iterable[str] = ()) -> None:
+    table, numeric = Table(box=box.SIMPLE_HEAD, pad_edge=False), set(numeric)
+    for header in headers:
+        table.add_column(Text(header), justify="right" if header in numeric else "left", overflow="fold")
+    for row in rows:
+        table.add_row(*(Text(_cell(value)) for value in row))
+    # Off a terminal there is no edge to wrap at.
+    Console(width=None if sys.stdout.isatty() else 500).print(table)
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, float):
+        return "" if pd.isna(value) else f"{value:,.0f}" if 1e4 <= abs(value) < 1e15 else f"{value:.4g}"
+    return str(value)

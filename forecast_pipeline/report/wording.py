@@ -1,9 +1,21 @@
 """Numbers and lists as people read them."""
 
 import math
+import re
 from collections.abc import Sequence
 
 MOST_NAMED = 5
+STEP_NOUNS = {
+    "s": "second",
+    "m": "minute",
+    "h": "hour",
+    "D": "day",
+    "B": "business day",
+    "W": "week",
+    "M": "month",
+    "Q": "quarter",
+    "Y": "year",
+}
 
 
 def number(value: float | None) -> str:
@@ -50,9 +62,33 @@ def listed(names: Sequence[str], most: int = MOST_NAMED) -> str:
     return f"{', '.join(shown[:-1])} and {shown[-1]}" if len(shown) > 1 else "".join(shown)
 
 
+def label(name: object, longest: int = 22) -> str:
+    """A user's name that fits an axis, without the characters that XML forbids."""
+    text = re.sub(r"[\x00-\x1f\ufffe\uffff]", " ", str(name))
+    return text if len(text) <= longest else f"{text[: longest - 1]}…"
+
+
 def moment(time: object) -> str:
     """A time without idle seconds, or a row number."""
     text = str(time)
     if text.isdigit():
         return f"row {int(text):,}"
     return text[:16] + text[19:] if text[16:19] == ":00" else text
+
+
+def change(share: float | None) -> str:
+    if share is None or not math.isfinite(share):
+        return "–"
+    text = f"{share:+,.1%}" if abs(share) < 1 else f"{share:+,.0%}"
+    return "0.0%" if text[1:] == "0.0%" else text.replace("-", "−")
+
+
+def step_name(frequency: str | None) -> str:
+    """A pandas alias in words, where it has everyday ones."""
+    if frequency is None:
+        return "no time column"
+    alias = re.fullmatch(r"(\d*)(min|[shDBW]|[MQY][SE])(-\w+)?", frequency)
+    if alias is None:
+        return f"steps of {frequency}"
+    amount, noun = int(alias[1] or 1), STEP_NOUNS[alias[2][0]]
+    return f"every {count(amount, noun) if amount > 1 else noun}"

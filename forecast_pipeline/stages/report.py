@@ -1,25 +1,61 @@
-"""`comparison_report`: the page and the tables that users get."""
+"""`comparison_report`: the page, the figures and the tables that users get, and the index of all datasets."""
 
+import filecmp
+from dataclasses import asdict
 from pathlib import Path
 
-import pandas as pd
+from filelock import FileLock
 
-from forecast_pipeline.storage import files
-from forecast_pipeline.storage.artifacts import Artifact, Summary
-from forecast_pipeline.storage.project import Dataset
+from forecast_pipeline.report.index import Overview, index_page
+from forecast_pipeline.stages.report_inputs import ReportInputs
+from forecast_pipeline.storage import files, records
+from forecast_pipeline.storage.artifacts import Artifact, Artifacts, Summary
+from forecast_pipeline.storage.project import Dataset, Project
+
+STAGE = "comparison_report"
+FOLDERS = {"figures": "*.svg", "tables": "*.csv"}
 
 
 def comparison_report(dataset: Dataset) -> Artifact:
-    champion = dataset.artifacts.current("champion")
+    inputs = ReportInputs.current(dataset)
 
     def make(folder: Path) -> Summary:
-        metrics = pd.read_parquet(champion.path / "metrics.parquet")
-        files.write_csv(metrics, folder / "metrics.csv")
-        files.write_text(folder / "report.html", metrics.to_html())
-        return {"verdict": f"The champion's test RMSE is {champion.summary['metrics']['rmse']:.4g}."}
+        from forecast_pipeline.report.page import write_report  # an unchanged report needs no matplotlib
 
-    artifact = dataset.artifacts.build("comparison_report", [champion.fingerprint], make)
-    files.copy(champion.path / "test_predictions.parquet", dataset.output / "test_predictions.parquet")
-    for name in ("metrics.csv", "report.html"):
-        files.copy(artifact.path / name, dataset.output / name)
+        evidence = inputs.evidence()
+        files.write_csv(evidence.metrics, folder / "metrics.csv")
+        verdict, overview = write_report(evidence, folder)
+        return {
+            "verdict": str(verdict),
+            "champion": inputs.champion.fingerprint,
+            "overview": asdict(overview),
+        }
+
+    artifact = dataset.artifacts.build(STAGE, inputs.fingerprints, make)
+    with FileLock(dataset.project.output / ".reports.lock"):
+        _publish(artifact, inputs.champion, dataset.output)
+        _publish_index(dataset.project)
     return artifact
+
+
+def _publish(report: Artifact, champion: Artifact, output: Path) -> None:
+    sources = {name: report.path / name for name in ("metrics.csv", "report.html")}
+    sources["test_predictions.parquet"] = champion.path / "test_predictions.parquet"
+    for folder, pattern in FOLDERS.items():
+        sources |= {f"{folder}/{path.name}": path for path in (report.path / folder).glob(pattern)}
+        for path in (output / folder).glob(pattern):
+            if f"{folder}/{path.name}" not in sources:
+                path.unlink()
+    for name, source in sources.items():
+        if not ((output / name).exists() and filecmp.cmp(source, output / name, shallow=False)):
+            files.copy(source, output / name)
+
+
+def _publish_index(project: Project) -> None:
+    overviews = {}
+    for page in project.output.glob("*/report.html"):
+        if (report := Artifacts(page.parent / "artifacts").find(STAGE)) is not None:
+            overviews[page.parent.name] = records.parse(Overview, report.summary["overview"])
+    path, text = project.output / "index.html", index_page(overviews)
+    if not path.exists() or path.read_text(encoding="utf-8") != text:
+        files.write_text(path, text)

@@ -1,6 +1,6 @@
 """How large the errors are, and where they fall."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -19,20 +19,23 @@ from forecast_pipeline.report.figures.style import (
 )
 from forecast_pipeline.report.wording import number
 
-FAR = 2.5  # bars beyond this multiple of the median are cut, or the close race would be unreadable
 
-
-def bars(values: pd.Series, colours: Sequence[str], x: str, width: float = HALF) -> Axes:
+def bars(
+    values: pd.Series,
+    colours: Sequence[str],
+    x: str,
+    width: float = HALF,
+    show: Callable[[float], str] = number,
+) -> Axes:
     """One bar from zero per entry, the first on top, with its value written at its end."""
     left = 0.2 + 0.065 * max(len(name) for name in values.index)
     axes = canvas(x, "", width, 0.65 + 0.22 * len(values), left, legend_rows=0)
-    longest = min(values.max(), FAR * values.median() or values.max()) or 1.0
-    places, lengths = np.arange(len(values)), values.clip(upper=longest)
-    axes.hlines(places, 0, lengths, colors=colours, linewidth=10)
-    for place, name, value, length in zip(places, values.index, values, lengths, strict=True):
+    longest = values.max() or 1.0
+    places = np.arange(len(values))
+    axes.hlines(places, 0, values, colors=colours, linewidth=10)
+    for place, name, value in zip(places, values.index, values, strict=True):
         axes.text(-0.02 * longest, place, name, ha="right", va="center")
-        cut = "… " if value > length else ""
-        axes.text(length + 0.02 * longest, place, cut + number(value), va="center")
+        axes.text(value + 0.02 * longest, place, show(value), va="center")
     axes.set(xlim=(0, 1.22 * longest), ylim=(len(values) - 0.4, -0.6), yticks=[])
     return axes
 

@@ -28,7 +28,6 @@ DASHES = ("-", (0, (4, 1.5)), (0, (1.2, 1.2)), (0, (5, 1.5, 1, 1.5)))  # for pri
 ROLE_COLOURS = {"champion": BLUE, "baseline": ORANGE, "tuned": GREEN, "pretrained": PINK, "hand-set": GREY}
 
 WIDE, HALF = 9.0, 4.4  # inches
-LONGEST_LABEL = 30
 LEGEND_ROW = 0.2
 
 RC: Any = {
@@ -98,12 +97,6 @@ def legend(axes: Axes, columns: int = 4) -> None:
 
 def whole_ticks(axes: Axes) -> None:
     axes.xaxis.set_major_locator(MaxNLocator(7, integer=True, min_n_ticks=1, steps=[1, 2, 3, 4, 5, 6, 10]))
-
-
-def label(name: object, longest: int = LONGEST_LABEL) -> str:
-    """A user's name that fits an axis, without the characters that XML forbids."""
-    text = re.sub(r"[\x00-\x1f\ufffe\uffff]", " ", str(name))
-    return text if len(text) <= longest else f"{text[: longest - 1]}…"
 
 
 def svg(axes: Axes) -> str:

@@ -16,10 +16,10 @@ from forecast_pipeline.report.figures.style import (
     PALETTE,
     WIDE,
     canvas,
-    label,
     legend,
     whole_ticks,
 )
+from forecast_pipeline.report.wording import label
 
 BUCKETS = 400
 FEW_POINTS = 30  # these get markers, or a horizon of one step would be invisible
@@ -72,7 +72,7 @@ def stretch(frame: pd.DataFrame, rival: str, y: str) -> Axes:
 
 
 def extremes(values: np.ndarray) -> np.ndarray:
-    """The rows to draw of a long line: each bucket's lowest and highest, so that no spike or outage is lost."""
+    """The rows to draw of a long line: each bucket's lowest and highest, so that no spike is lost."""
     if len(values) <= 2 * BUCKETS:
         return np.arange(len(values))
     size = -(-len(values) // BUCKETS)

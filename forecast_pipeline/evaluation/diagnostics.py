@@ -1,0 +1,140 @@
+"""Where a model's test errors fall. In a panel every error is scaled, so that all series are heard."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from forecast_pipeline.evaluation.backtest import Backtest
+from forecast_pipeline.series import calendar
+
+PEAK_SHARE = 0.05
+BINS = 41
+STRETCH_STEPS = (48, 400)
+LAGGING = 0.5  # a sound forecast this near to persistence has an RMSE only a tenth below it
+WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
+
+Errors = Mapping[str, np.ndarray]  # by model, as `Backtest.errors` gives them
+
+
+@dataclass(frozen=True)
+class Stretch:
+    series: str
+    rmse: float
+    frame: pd.DataFrame  # ds, y, champion, low, high and the rival's column
+
+
+def by_lead(backtest: Backtest, errors: Errors) -> pd.DataFrame:
+    leads = np.broadcast_to(np.arange(1, backtest.actual.shape[1] + 1), backtest.actual.shape)
+    return _rmse_by(backtest, errors, leads).rename_axis("steps_ahead")
+
+
+def by_calendar(backtest: Backtest, errors: Errors) -> pd.DataFrame | None:
+    """By the local hour, weekday or month of the forecast value: the finest that the step resolves."""
+    windows = backtest.windows
+    if windows.frequency is None:
+        return None
+    step = calendar.step_length(windows.frequency)
+    if step < calendar.DAY:
+        name, groups = "hour_of_day", windows.local % calendar.DAY // (60 * calendar.MINUTE)
+    elif step < 7 * calendar.DAY:
+        name, groups = "weekday", (windows.local - calendar.MONDAY) // calendar.DAY % 7
+    else:
+        name, groups = "month", windows.local.view("M8[us]").astype("M8[M]").astype(int) % 12 + 1
+    table = _rmse_by(backtest, errors, groups[windows.leads(backtest.origins)])
+    if name == "weekday":
+        table = table.rename(index=dict(enumerate(WEEKDAYS)))
+    return table.rename_axis(name) if len(table) > 1 else None
+
+
+def _rmse_by(backtest: Backtest, errors: Errors, groups: np.ndarray) -> pd.DataFrame:
+    groups = groups[backtest.counted]
+    counts = np.bincount(groups)
+    present = np.flatnonzero(counts)
+    sums = {name: np.bincount(groups, values[backtest.counted] ** 2) for name, values in errors.items()}
+    return pd.DataFrame(
+        {name: np.sqrt(sum_[present] / counts[present]) for name, sum_ in sums.items()}, present
+    )
+
+
+def at_peaks(backtest: Backtest, errors: Errors) -> pd.DataFrame:
+    """RMSE and bias on all values, and on each series' highest."""
+    starts = np.flatnonzero(np.diff(backtest.series, prepend=-1))[1:]
+    peaks = np.concatenate([_highest(actual) for actual in np.split(backtest.actual, starts)])
+    rows = []
+    for name, values in errors.items():
+        everywhere, high = values[backtest.counted], values[peaks]
+        rows.append(
+            {"model": name, "rmse": _rms(everywhere), "bias": everywhere.mean()}
+            | {"peak_rmse": _rms(high), "peak_bias": high.mean()}
+        )
+    return pd.DataFrame(rows)
+
+
+def _highest(actual: np.ndarray) -> np.ndarray:
+    measured = actual[~np.isnan(actual)]
+    return actual >= (np.quantile(measured, 1 - PEAK_SHARE, method="higher") if len(measured) else np.inf)
+
+
+def histogram(backtest: Backtest, errors: np.ndarray) -> pd.DataFrame:
+    """Centred on 0. The two outer bins also hold the largest 1% of the errors."""
+    values = errors[backtest.counted]
+    reach = max(float(np.quantile(np.abs(values), 0.99)), backtest.rounding)
+    counts, edges = np.histogram(values.clip(-reach, reach), BINS, (-reach, reach))
+    return pd.DataFrame({"low": edges[:-1], "high": edges[1:], "share": counts / len(values)})
+
+
+def coverage_by_lead(backtest: Backtest, levels: Sequence[str]) -> pd.DataFrame:
+    actual, counts = backtest.actual, backtest.counted.sum(axis=0)
+    table = pd.DataFrame(index=pd.RangeIndex(1, len(counts) + 1, name="steps_ahead"))
+    for level in levels:
+        inside = backtest.forecast(f"champion-lo-{level}") <= actual
+        inside &= actual <= backtest.forecast(f"champion-hi-{level}")
+        table[level] = inside.sum(axis=0) / counts.clip(1)
+    return table[counts > 0]
+
+
+def lags_its_input(backtest: Backtest) -> bool:
+    """Whether the champion's forecast is far nearer to the last value seen than to what then happened."""
+    distance = np.square(backtest.errors("champion") - backtest.errors("naive")).sum()
+    return not backtest.is_exact("champion") and distance < LAGGING**2 * backtest.losses("champion").sum()
+
+
+def stretches(backtest: Backtest, rival: str) -> dict[str, Stretch]:
+    """The `typical` and the `worst` of the test's equal stretches, or its `whole` if there is only one.
+
+    Forecasts are laid end to end, so that every lead shows and not just the flattering first.
+    """
+    windows, origins = backtest.windows, backtest.origins
+    width = int(backtest.counted.sum(axis=1).max())
+    spacing = int(np.median(np.diff(origins))) if len(origins) > 1 else width
+    place = np.arange(len(origins)) - np.searchsorted(backtest.series, backtest.series)
+    laid = backtest.counted & (place % max(1, width // spacing) == 0)[:, None]
+    laid = laid if laid.any() else backtest.counted
+    origin, lead = np.nonzero(laid)
+    rows, series = origins[origin] + lead, backtest.series[origin]
+
+    length = max(width, int(np.clip(4 * max(width, min(windows.layout.season, 36)), *STRETCH_STEPS)))
+    first = rows[np.searchsorted(series, series)]
+    block = np.unique(first + (rows - first) // length * length, return_inverse=True)[1]
+    counts = np.bincount(block)
+    rmse = np.sqrt(np.bincount(block, backtest.errors("champion")[laid] ** 2) / counts)
+    ranked = [index for index in np.argsort(rmse, kind="stable") if 4 * counts[index] > counts.max()]
+    chosen = {"typical": ranked[(len(ranked) - 1) // 2], "worst": ranked[-1]}
+
+    names = {"champion": "champion", "low": "champion-lo-80", "high": "champion-hi-80", rival: rival}
+    values = pd.DataFrame({key: backtest.forecast(name)[laid] for key, name in names.items()}, rows)
+
+    def stretch(index: int) -> Stretch:
+        own = values[block == index]
+        shown = np.arange(own.index.min(), own.index.max() + 1)
+        frame = own[~own.index.duplicated(keep="last")].reindex(shown).reset_index(drop=True)
+        frame = frame.assign(ds=windows.stamps(shown), y=windows.actual[shown])
+        return Stretch(windows.ids[series[block == index][0]], float(rmse[index]), frame)
+
+    return {name: stretch(i) for name, i in (chosen if len(ranked) > 1 else {"whole": ranked[0]}).items()}
+
+
+def _rms(values: np.ndarray) -> float:
+    return float(np.sqrt(np.mean(values**2)))

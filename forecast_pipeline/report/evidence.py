@@ -1,0 +1,128 @@
+"""Everything that a report is written from."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal
+
+import pandas as pd
+
+from forecast_pipeline.evaluation.backtest import Backtest
+from forecast_pipeline.evaluation.searches import trial_table
+from forecast_pipeline.models.pretrained import NAME as PRETRAINED
+from forecast_pipeline.report.wording import label
+from forecast_pipeline.search.confirm import Confirmed
+from forecast_pipeline.search.loop import Trial
+from forecast_pipeline.search.space import Dimension, Params
+from forecast_pipeline.series.clean_series import Repair
+
+Role = Literal["champion", "baseline", "tuned", "pretrained", "hand-set"]
+HAND_SET = "hand_set_"
+
+
+@dataclass(frozen=True)
+class Search:
+    """An optimizer whose results count."""
+
+    optimizer: str
+    dimensions: Mapping[str, Dimension]
+    trials: Mapping[int, tuple[Trial, ...]]  # by the seed of each repeat
+    params: Params  # of the winner
+    winner: Confirmed
+    repeats: pd.DataFrame  # per repeat with a winner: seed, validation, and the test metrics
+    complete: bool
+    device: str
+
+
+@dataclass(frozen=True)
+class Coming:
+    """The forecast of the deployed model."""
+
+    frame: pd.DataFrame  # laid out as `forecast.csv`
+    history: pd.DataFrame  # unique_id, ds and y
+    target: str
+    from_champion: bool
+    deployment: str  # why that model is the deployed one
+    fallback_reasons: Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class Source:
+    """The rows that the run was tuned and tested on."""
+
+    file: str  # its name, without a folder
+    data_hash: str
+    target: str
+    repairs: tuple[Repair, ...]
+    past_covariates: tuple[str, ...]
+    future_covariates: tuple[str, ...]
+    blocks: Mapping[str, Mapping[str, Any]]  # rows, start and end of train, validation and test
+    first_series: Mapping[str, pd.DataFrame]  # ds and y of the same blocks, for the first series scored
+    too_short: tuple[str, ...]
+    perfect_weather: bool
+
+
+@dataclass(frozen=True)
+class Evidence:
+    dataset: str
+    source: Source
+    settings: Mapping[str, Any]  # those that differ from the defaults
+    backtest: Backtest
+    metrics: pd.DataFrame  # the leaderboard, best first
+    series_metrics: pd.DataFrame
+    weights: Mapping[str, float]
+    fallback: str
+    coverage: Mapping[str, float]  # by level
+    searches: tuple[Search, ...]
+    left_out: Mapping[str, str]
+    coming: Coming | None
+
+    @property
+    def panel(self) -> bool:
+        return len(self.backtest.windows.ids) > 1
+
+    @property
+    def unit_label(self) -> str:
+        """What errors are measured in, for an axis."""
+        return "scaled" if self.panel else label(self.source.target)
+
+    @property
+    def fitness_label(self) -> str:
+        fitness = self.settings.get("fitness", "rmse")
+        return f"{fitness.upper()} ({'%' if fitness == 'mape' else self.unit_label})"
+
+    @property
+    def error_name(self) -> str:
+        return "scaled RMSE" if self.panel else "RMSE"
+
+    @cached_property
+    def scores(self) -> pd.DataFrame:
+        return self.metrics.set_index("model")
+
+    def role(self, model: str) -> Role:
+        """Also of a champion's member, such as `gwo #2`."""
+        if model == "champion":
+            return "champion"
+        if model.partition(" #")[0] in [search.optimizer for search in self.searches]:
+            return "tuned"
+        return (
+            "hand-set" if model.startswith(HAND_SET) else "pretrained" if model == PRETRAINED else "baseline"
+        )
+
+    @property
+    def sole_member(self) -> str | None:
+        return next(iter(self.weights)) if len(self.weights) == 1 else None
+
+    @property
+    def rival(self) -> str:
+        """The hardest baseline to beat: the best on the test rows, unless the champion is that one itself."""
+        return next(m for m in self.scores.index if self.role(m) == "baseline" and m != self.sole_member)
+
+    @property
+    def best_search(self) -> Search | None:
+        """By validation score."""
+        return min(self.searches, key=lambda search: search.winner.score, default=None)
+
+    @cached_property
+    def trials(self) -> pd.DataFrame:
+        return trial_table((s.optimizer, seed, own) for s in self.searches for seed, own in s.trials.items())

@@ -1,0 +1,48 @@
+"""The rows, their repairs and their split."""
+
+from dataclasses import asdict
+
+import pandas as pd
+
+from forecast_pipeline.report.blocks import Block, Chart, Column, Table, Text
+from forecast_pipeline.report.evidence import Evidence
+from forecast_pipeline.report.figures import timelines
+from forecast_pipeline.report.figures.style import svg
+from forecast_pipeline.report.wording import listed, moment
+
+USES = {"train": "Fitting the models", "validation": "Every choice", "test": "The scores on this page"}
+
+
+def blocks(evidence: Evidence) -> list[Block]:
+    source = evidence.source
+    first = evidence.backtest.windows.ids[evidence.backtest.series[0]]
+    caption = f"Series {first}. Each series is split by its own length." if evidence.panel else "The split."
+    split = pd.DataFrame(
+        [{"block": name, **block, "use": USES[name]} for name, block in source.blocks.items()]
+    )
+    columns = {"block": Column("Block"), "use": Column("Used for"), "rows": Column("Rows", "{:,}".format)}
+    columns |= {"start": Column("From", moment), "end": Column("To", moment)}
+    refit = "were" if evidence.settings.get("refit", True) else "were not"
+    found: list[Block] = [
+        Chart("split", svg(timelines.series(source.first_series, source.target)), caption, wide=True),
+        Table(
+            "split",
+            split,
+            f"Before the test, models {refit} refitted with the validation rows added.",
+            columns,
+        ),
+    ]
+    for kind, names in (
+        ("up to the cutoff", source.past_covariates),
+        ("in advance", source.future_covariates),
+    ):
+        if names:
+            found.append(Text(f"Inputs known {kind}: {listed(names, 20)}."))
+    if source.too_short:
+        text = f"Too short to be trained on or scored: {listed(source.too_short, 20)}."
+        found += [Text(text, warning=True), Table("too_short", pd.DataFrame({"unique_id": source.too_short}))]
+    if not source.repairs:
+        return [*found, Text("The file needed no repairs.")]
+    columns = {"kind": Column("Repair"), "count": Column("Count", "{:,}".format), "detail": Column("Detail")}
+    repairs = pd.DataFrame([asdict(repair) for repair in source.repairs])
+    return [*found, Table("repairs", repairs, "A value that was not measured is never scored.", columns)]

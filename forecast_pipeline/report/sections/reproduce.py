@@ -1,0 +1,74 @@
+"""What it takes to run this again. The page gets forwarded, so it names files but never folders."""
+
+import platform
+import shlex
+from collections.abc import Mapping
+from dataclasses import fields
+from importlib import metadata
+from pathlib import Path, PureWindowsPath
+from typing import Any
+
+import pandas as pd
+import tomlkit
+
+from forecast_pipeline.report.blocks import Block, Column, Command, Table, Text
+from forecast_pipeline.report.evidence import Evidence
+from forecast_pipeline.search.settings import ComputeSettings
+from forecast_pipeline.storage.project import PATH_SETTINGS
+
+PACKAGES = ("forecast-pipeline", "torch", "numpy", "pandas", "scipy", "optuna")
+# The preset's values are spelt out, since one that was set back to the default would otherwise be lost.
+LEFT_OFF = {"file", "preset", "optimizers"} | {field.name for field in fields(ComputeSettings)}
+
+
+def blocks(evidence: Evidence) -> list[Block]:
+    source, settings = evidence.source, evidence.settings
+    optimizers = [search.optimizer for search in evidence.searches] or settings.get("optimizers", ())
+    facts = {
+        "data file": source.file,
+        "data hash": source.data_hash,
+        "preset": settings.get("preset"),
+        "seed": settings.get("seed", 0),
+        "device": ", ".join(sorted({search.device for search in evidence.searches})),
+        "versions": ", ".join([f"Python {platform.python_version()}", *map(_version, PACKAGES)]),
+    }
+    table = pd.DataFrame(
+        [(k, str(v)) for k, v in facts.items() if v not in (None, "")], columns=["fact", "value"]
+    )
+    return [
+        Text("This command holds every setting that differs from the defaults and can change a result."),
+        Command(command(source.file, settings | {"optimizers": optimizers})),
+        Table(
+            "reproduce",
+            table,
+            "Beside this page, `figures/` has every figure as SVG and `tables/` every table as CSV.",
+            {"fact": Column("Fact"), "value": Column("Value")},
+        ),
+    ]
+
+
+def command(file: str, settings: Mapping[str, Any]) -> str:
+    words = ["forecast-pipeline", "run", file]
+    for optimizer in settings.get("optimizers", ()):
+        words += ["--optimizer", optimizer]
+    for name, value in settings.items():
+        if name in PATH_SETTINGS or (name == "pretrained" and Path(value).expanduser().is_absolute()):
+            value = PureWindowsPath(value).name  # which splits at either kind of slash
+        if name not in LEFT_OFF:
+            words += ["--set", f"{name}={_toml(value).as_string()}"]
+    return shlex.join(words)
+
+
+def _toml(value: Any) -> tomlkit.items.Item:
+    if not isinstance(value, Mapping):
+        return tomlkit.item(value)
+    table = tomlkit.inline_table()
+    table.update({key: _toml(entry) for key, entry in value.items() if entry is not None})
+    return table
+
+
+def _version(package: str) -> str:
+    try:
+        return f"{package} {metadata.version(package)}"
+    except metadata.PackageNotFoundError:
+        return f"{package} (not installed)"

@@ -1,0 +1,165 @@
+"""The artifacts that a report is made from, and how they become its evidence. Free of torch."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import pyarrow.parquet as pq
+
+from forecast_pipeline.evaluation.backtest import Backtest
+from forecast_pipeline.report.evidence import Coming, Evidence, Search, Source
+from forecast_pipeline.series.clean_series import Repair
+from forecast_pipeline.series.origins import Origins
+from forecast_pipeline.series.scale import Scaler
+from forecast_pipeline.series.split import Split
+from forecast_pipeline.series.windows import Windows
+from forecast_pipeline.serving.blueprint import Blueprint, Card
+from forecast_pipeline.stages.results import SearchResult
+from forecast_pipeline.storage import records
+from forecast_pipeline.storage.artifacts import Artifact
+from forecast_pipeline.storage.project import Dataset
+
+TEST_METRICS = ["rmse", "mae", "mape", "smape", "mase", "r2", "bias", "scaled_rmse"]
+
+
+@dataclass(frozen=True)
+class Issued:
+    """The current forecast, the rows that it continues, and the model that made it."""
+
+    forecast: Artifact
+    rows: Artifact
+    card: Card | None  # None if that version is no longer kept
+    reason: str  # of the last decision on deployment
+
+
+@dataclass(frozen=True)
+class ReportInputs:
+    dataset: Dataset
+    champion: Artifact
+    tested: dict[str, Artifact]  # the `test_metrics` that belong to the champion's entrants
+    issued: Issued | None
+
+    @classmethod
+    def current(cls, dataset: Dataset) -> "ReportInputs":
+        artifacts, champion = dataset.artifacts, dataset.artifacts.current("champion")
+        tested = {
+            name: found
+            for name, final in champion.summary["final_models"].items()
+            if (found := artifacts.find(f"test_metrics/{name}")) and found.summary["final_model"] == final
+        }
+        return cls(dataset, champion, tested, _issued(dataset, champion))
+
+    @property
+    def fingerprints(self) -> list[object]:
+        issued = self.issued
+        return [
+            self.dataset.name,
+            self.dataset.source.name,
+            self.champion.fingerprint,
+            {name: artifact.fingerprint for name, artifact in self.tested.items()},
+            issued and [issued.forecast.fingerprint, issued.rows.fingerprint, issued.reason],
+        ]
+
+    def evidence(self) -> Evidence:
+        champion, summary = self.champion, self.champion.summary
+        shaped = self.dataset.artifacts.get("windows", summary["windows"])
+        windows, origins = shaped.read("windows", Windows), shaped.read("origins", Origins)
+        spread = shaped.read("scaler", Scaler).scale[:, 0]
+
+        def column(name: str) -> np.ndarray:
+            with pq.ParquetFile(champion.path / "test_predictions.parquet") as file:
+                return file.read([name], use_threads=False)[name].to_numpy()
+
+        backtest = Backtest(windows, origins.test, spread if len(spread) > 1 else np.ones(1), column)
+        return Evidence(
+            dataset=self.dataset.name,
+            source=self._source(shaped, windows, backtest.series[0]),
+            settings=champion.read("blueprint", Blueprint).settings,
+            backtest=backtest,
+            metrics=pd.read_parquet(champion.path / "metrics.parquet"),
+            series_metrics=pd.read_parquet(champion.path / "series_metrics.parquet"),
+            weights=summary["weights"],
+            fallback=summary["fallback"],
+            coverage=summary["coverage"],
+            searches=tuple(self._search(name, key) for name, key in summary["search_results"].items()),
+            left_out=summary["left_out"],
+            coming=self._coming(),
+        )
+
+    def _source(self, shaped: Artifact, windows: Windows, shown: int) -> Source:
+        snapshot = self.dataset.artifacts.get("scaled_splits", shaped.summary["scaled_splits"])
+        # All of the `CleanSeries` but its frame, which may be a million rows.
+        series, split = records.read_json(snapshot.path / "series.json"), snapshot.read("split", Split)
+        bounds = {
+            "train": (0, split.train_end[shown]),
+            "validation": (split.valid_start[shown], split.valid_end[shown]),
+            "test": (split.test_start[shown], split.test_end[shown]),
+        }
+        rows = {name: windows.first[shown] + np.arange(*ends) for name, ends in bounds.items()}
+        return Source(
+            file=self.dataset.source.name,
+            data_hash=records.read_json(snapshot.path / "origin.json")["data_hash"],
+            target=series["target"],
+            repairs=tuple(Repair(**repair) for repair in series["repairs"]),
+            past_covariates=tuple(series["past_covariates"]),
+            future_covariates=tuple(series["future_covariates"]),
+            blocks={name: snapshot.summary[name] for name in bounds},
+            first_series={
+                name: pd.DataFrame({"ds": windows.stamps(own), "y": windows.actual[own]})
+                for name, own in rows.items()
+            },
+            too_short=tuple(shaped.summary["too_short"]),
+            perfect_weather=shaped.summary["perfect_weather"],
+        )
+
+    def _search(self, optimizer: str, fingerprint: str) -> Search:
+        artifact = self.dataset.artifacts.get(f"search_result/{optimizer}", fingerprint)
+        result = artifact.read("result", SearchResult)
+        assert result.best is not None, "the champion admits only searches with a winner"
+        tested = self.tested[optimizer].summary["repeats"] if optimizer in self.tested else []
+        by_seed = {scores["seed"]: scores for scores in tested}
+        repeats = [
+            {"seed": repeat.seed, "validation": repeat.finalists[0].confirmed.score}
+            | by_seed.get(repeat.seed, {})
+            for repeat in result.repeats
+            if repeat.finalists
+        ]
+        return Search(
+            optimizer=optimizer,
+            dimensions=result.dimensions,
+            trials={repeat.seed: repeat.trials for repeat in result.repeats},
+            params=result.best.finalists[0].params,
+            winner=result.best.finalists[0].confirmed,
+            repeats=pd.DataFrame(repeats, columns=["seed", "validation", *TEST_METRICS]).astype(
+                {"mape": float}
+            ),
+            complete=artifact.summary["complete"],
+            device=artifact.summary["device"],
+        )
+
+    def _coming(self) -> Coming | None:
+        if (issued := self.issued) is None:
+            return None
+        target = issued.rows.summary["target"]
+        forecast_target = issued.card.blueprint.reading.target if issued.card else target
+        history = pd.read_parquet(issued.rows.path / "series.parquet", columns=["unique_id", "ds", "y"])
+        frame = pd.read_parquet(issued.forecast.path / "forecast.parquet")
+        continues = forecast_target == target and history["ds"].dtype == frame["ds"].dtype
+        return Coming(
+            frame=frame,
+            history=history if continues else history[:0],
+            target=str(forecast_target),
+            from_champion=issued.card is not None and issued.card.champion == self.champion.fingerprint,
+            deployment=issued.reason,
+            fallback_reasons=issued.forecast.summary["fallback_reasons"],
+        )
+
+
+def _issued(dataset: Dataset, champion: Artifact) -> Issued | None:
+    if (forecast := dataset.artifacts.find("forecast")) is None:
+        return None
+    folder, events = dataset.versions.path(forecast.summary["model_version"]), dataset.versions.state().events
+    card = records.read(folder, "model", Card) if folder.exists() else None
+    explain = events and (card is None or card.champion != champion.fingerprint)
+    reason = f"The last decision was: {events[-1].action}. {events[-1].reason}" if explain else ""
+    return Issued(forecast, dataset.artifacts.current("clean_series"), card, reason)

@@ -11,7 +11,7 @@ import pandas as pd
 
 from forecast_pipeline.errors import UserError
 from forecast_pipeline.schema import changed, part
-from forecast_pipeline.series.loading import Source, write_frame
+from forecast_pipeline.series.loading import Source, as_path, write_frame
 from forecast_pipeline.series.reading import SUFFIXES, read, source_files
 from forecast_pipeline.series.settings import QUANTITIES, SPELLING, ReadSettings
 from forecast_pipeline.serving.blueprint import Card
@@ -29,7 +29,7 @@ def as_overrides(settings: Mapping[str, Any]) -> dict[str, Any]:
 
 def dataset_named(project: Project, target: str | os.PathLike[str]) -> str | None:
     """The dataset that `target` names, by itself or as its TOML. None if it is a series file or folder."""
-    path = Path(target).expanduser()
+    path = as_path(target)
     if str(target) in project.dataset_names():
         return str(target)
     if path.suffix == ".toml":

@@ -3,6 +3,7 @@
 import dataclasses
 import tempfile
 import time
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,8 @@ from typing import Any
 import pandas as pd
 
 from forecast_pipeline.api.datasets import as_overrides
-from forecast_pipeline.series.loading import Source, write_frame
+from forecast_pipeline.api.result import caveats
+from forecast_pipeline.series.loading import Source, as_source, write_frame
 from forecast_pipeline.serving.model import Model
 from forecast_pipeline.settings import resolve
 from forecast_pipeline.stages.data import check_task
@@ -40,12 +42,15 @@ def fit(
             check_task(data, resolved)  # so that a message speaks of the DataFrame, not of its copy
         dataset = Dataset("fit", _as_file(data, project.root / "rows.parquet"), resolved, project)
         tune(dataset, Run(progress, resolved.time_limit and started + resolved.time_limit))
-        metrics = pd.read_parquet(dataset.artifacts.current("champion").path / "metrics.parquet")
+        champion = dataset.artifacts.current("champion")
+        for caveat in caveats(dataset, champion.summary):
+            warnings.warn(caveat, stacklevel=2)
+        metrics = pd.read_parquet(champion.path / "metrics.parquet")
         return dataclasses.replace(Model.load(dataset.versions.deployed()), metrics=metrics)
 
 
 def _as_file(data: Source, spare: Path) -> Path:
-    if not isinstance(data, pd.DataFrame):
-        return Path(data).expanduser()
+    if isinstance(data := as_source(data), Path):
+        return data
     write_frame(data, spare)
     return spare

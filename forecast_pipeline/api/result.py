@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from forecast_pipeline.storage.artifacts import Artifact
+from forecast_pipeline.storage.artifacts import Artifact, Summary
 from forecast_pipeline.storage.project import Dataset
 
 if TYPE_CHECKING:
     from forecast_pipeline.serving.model import Model
 
-STAGES = ("windows", "champion", "comparison_report", "deployed_model", "forecast")
+STAGES = ("champion", "comparison_report", "deployed_model", "forecast")
 
 
 @dataclass(frozen=True, repr=False)
@@ -74,22 +74,24 @@ class Result:
     @property
     def notes(self) -> list[str]:
         """What a reader of the scores must know about them."""
-        champion, windows = (self.artifacts[stage].summary for stage in ("champion", "windows"))
-        left_out = {
-            n: why for n, why in champion["left_out"].items() if n in self.dataset.settings.optimizers
-        }
-        notes = [f"The {name} search gave no network. {why}" for name, why in left_out.items()]
-        if not champion["search_results"]:
-            notes.append("No search succeeded, so the champion is made of baselines alone.")
-        for name, search in champion["search_results"].items():
-            if not self.dataset.artifacts.get(f"search_result/{name}", search).summary["complete"]:
-                notes.append(f"The time limit cut the {name} search short. Run again to continue it.")
-        if windows["perfect_weather"]:
-            notes.append(
-                "The scores assume perfect weather: they used the observed values of the known-future "
-                "covariates. Give `weather_file` to score with forecasts of them."
-            )
-        return notes
+        return caveats(self.dataset, self.artifacts["champion"].summary)
 
     def _table(self, stage: str, name: str) -> pd.DataFrame:
         return pd.read_parquet(self.artifacts[stage].path / f"{name}.parquet")
+
+
+def caveats(dataset: Dataset, champion: Summary) -> list[str]:
+    windows = dataset.artifacts.get("windows", champion["windows"]).summary
+    left_out = {n: why for n, why in champion["left_out"].items() if n in dataset.settings.optimizers}
+    notes = [f"The {name} search gave no network. {why}" for name, why in left_out.items()]
+    if not champion["search_results"]:
+        notes.append("No search succeeded, so the champion is made of baselines alone.")
+    for name, search in champion["search_results"].items():
+        if not dataset.artifacts.get(f"search_result/{name}", search).summary["complete"]:
+            notes.append(f"The time limit cut the {name} search short. Run again to continue it.")
+    if windows["perfect_weather"]:
+        notes.append(
+            "The scores assume perfect weather: they used the observed values of the known-future "
+            "covariates. Give `weather_file` to score with forecasts of them."
+        )
+    return notes

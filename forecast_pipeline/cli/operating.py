@@ -46,7 +46,7 @@ def retrain(
     assignments: Assignments = None,
     project: ProjectFolder = None,
 ) -> None:
-    """Fit the champion's settings to the newest rows, without a search."""
+    """Train on the newest rows, without a search."""
     from forecast_pipeline.api.datasets import deployed_reading
     from forecast_pipeline.cli import printing
     from forecast_pipeline.defs.local import run_retrain

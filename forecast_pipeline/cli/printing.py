@@ -106,7 +106,10 @@ def _table(headers: Sequence[str], rows: Iterable[Iterable[object]], numeric: It
     for row in rows:
         table.add_row(*(Text(_cell(value)) for value in row))
     # Off a terminal there is no edge to wrap at.
-    Console(width=None if sys.stdout.isatty() else 500).print(table)
+    console = Console(width=None if sys.stdout.isatty() else 500)
+    with console.capture() as capture:
+        console.print(table)
+    print(*(line.rstrip() for line in capture.get().splitlines()), sep="\n")
 
 
 def _cell(value: object) -> str:

@@ -32,7 +32,7 @@ def showing_progress() -> Iterator[Callable[[Progress], None]]:
             nonlocal task
             if progress.total and progress.done == progress.total:
                 console.print(str(progress), markup=False, highlight=False, emoji=False)
-            if not progress.done:
+            if not progress.done and str(progress) != display.tasks[0].description:
                 display.remove_task(task)
                 task = display.add_task("", total=progress.total or None)
             display.update(task, description=str(progress), completed=progress.done)
@@ -44,8 +44,10 @@ class _Lines:
     """Each step's start and end, and a line every few seconds in between."""
 
     last = -math.inf
+    printed: Progress | None = None
 
     def __call__(self, progress: Progress) -> None:
-        if progress.done in (0, progress.total) or time.monotonic() - self.last > LINE_EVERY:
+        is_edge = progress.done in (0, progress.total) and progress != self.printed
+        if is_edge or time.monotonic() - self.last > LINE_EVERY:
             print(progress, flush=True)
-            self.last = time.monotonic()
+            self.last, self.printed = time.monotonic(), progress

@@ -34,8 +34,11 @@ def write_frame(frame: pd.DataFrame, path: Path) -> None:
 
 
 def as_source(data: Source) -> Path | pd.DataFrame:
-    if isinstance(data, pd.DataFrame):
-        return data
+    return data if isinstance(data, pd.DataFrame) else as_path(data)
+
+
+def as_path(data: str | os.PathLike[str]) -> Path:
     if not isinstance(data, str | os.PathLike):
-        raise UserError(f"Give a pandas DataFrame or a path, not a {type(data).__name__}.")
+        hint = " Use its `to_frame()`." if isinstance(data, pd.Series) else ""
+        raise UserError(f"Give a pandas DataFrame or a path, not a {type(data).__name__}.{hint}")
     return Path(data).expanduser()

@@ -23,3 +23,17 @@ def known_at_cutoffs(
         row, lead = np.nonzero((cutoff >= np.searchsorted(grid, issued_at[issue[0]])) & (cutoff < cutoffs))
         known[cutoff[row, lead], lead] = forecast[row]
     return known
+
+
+def stand_in(known: np.ndarray, past: np.ndarray, season: int) -> None:
+    """Fill, in place, the leads that no forecast reaches with the value a season before, as then known.
+
+    `past` has one value per cutoff.
+    """
+    for lead in np.flatnonzero(np.isnan(known).any(axis=0)):
+        if lead >= season:
+            earlier = known[:, lead - season]
+        else:
+            earlier = past[np.maximum(np.arange(len(past)) + 1 + lead - season, 0)]
+        earlier = np.where(np.isnan(earlier), past, earlier)
+        np.copyto(known[:, lead], earlier, where=np.isnan(known[:, lead]))

@@ -10,12 +10,14 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from numpy.lib.stride_tricks import sliding_window_view
 
 from forecast_pipeline.series import calendar, repair
 from forecast_pipeline.series.clean_series import CleanSeries
 from forecast_pipeline.series.grid import times_after
 from forecast_pipeline.series.layout import Layout
-from forecast_pipeline.series.weather import known_at_cutoffs
+from forecast_pipeline.series.limits import MAX_WEATHER_VALUES, check_size
+from forecast_pipeline.series.weather import known_at_cutoffs, stand_in
 
 
 @dataclass(frozen=True)
@@ -30,8 +32,9 @@ class Windows:
     local: np.ndarray  # (rows,) the same on the wall clock
     actual: np.ndarray  # (rows,) the target as measured, NaN elsewhere
     inputs: np.ndarray  # (rows, target + past + future) repaired and filled, in the columns' own units
-    future_given: np.ndarray  # (rows, future) whether the file gave that value
-    issued: np.ndarray | None = None  # (rows, horizon, future) weather as forecast by then; NaN if none was
+    future_given: np.ndarray  # (rows, future) whether the file gave it; after `end`, or the weather file
+    # (rows, horizon, future) the weather as known at each origin; NaN where the value in `inputs` counts
+    issued: np.ndarray | None = None
 
     def series_of(self, origins: np.ndarray) -> np.ndarray:
         return np.searchsorted(self.first, origins, side="right") - 1
@@ -118,7 +121,11 @@ def build_windows(series: CleanSeries, layout: Layout, weather: pd.DataFrame | N
         inputs[:, -1] = calendar.holiday_flags(local, layout.inputs.holidays)
     future_given = ~np.isnan(inputs[:, 1 + layout.past :])
     zone = getattr(ds, "tz", None)
-    issued = None if weather is None else np.full((rows, horizon, layout.future), np.nan, np.float32)
+    issued = None
+    if weather is not None:
+        fix = "Keep fewer rows, shorten `horizon`, or set `resample`."
+        check_size(rows * horizon * layout.future, MAX_WEATHER_VALUES, "weather values over all cutoffs", fix)
+        issued = np.full((rows, horizon, layout.future), np.nan, np.float32)
     windows = Windows(
         layout,
         ids,
@@ -143,18 +150,27 @@ def build_windows(series: CleanSeries, layout: Layout, weather: pd.DataFrame | N
 def _join_weather(windows: Windows, weather: pd.DataFrame, covariates: tuple[str, ...]) -> None:
     """Fill `windows.issued`. Where a covariate was not measured, its last forecast stands in for its past."""
     assert windows.issued is not None
-    layout = windows.layout
+    layout, horizon = windows.layout, windows.layout.horizon
     by_series = dict(list(weather.groupby("unique_id"))) if "unique_id" in weather else None
     for name, head, origin in zip(windows.ids, windows.first, windows.end, strict=True):
         own = weather if by_series is None else by_series.get(name, weather[:0])
         issued_at, valid_at = _ticks(pd.Index(own["issued_at"])), _ticks(pd.Index(own["ds"]))
-        grid = windows.times[head : origin + layout.horizon]
+        grid = windows.times[head : origin + horizon]
         for index, covariate in enumerate(covariates):
-            if (column := f"future:{covariate}") in own:
-                known = known_at_cutoffs(issued_at, valid_at, own[column].to_numpy(), grid, layout.horizon)
-                windows.issued[head + 1 : origin + 1, :, index] = known
-                past = windows.inputs[head + 1 : origin, 1 + layout.past + index]
-                np.copyto(past, known[:-1, 0], where=np.isnan(past))
+            if (column := f"future:{covariate}") not in own:
+                continue
+            known = known_at_cutoffs(issued_at, valid_at, own[column].to_numpy(), grid, horizon)
+            past = windows.inputs[head:origin, 1 + layout.past + index]
+            np.copyto(past[1:], known[:-1, 0], where=np.isnan(past[1:]))
+            covered = ~np.isnan(known)
+            # The file's own values serve only before the forecasts begin, and for the real forecast, where
+            # they are not observations. In between they would pass off perfect weather as forecast.
+            from_file = sliding_window_view(windows.future_given[head + 1 : origin + horizon, index], horizon)
+            from_file = from_file & ~covered
+            from_file[:-1][np.maximum.accumulate(covered.any(axis=1))[:-1]] = False
+            stand_in(known, repair.fill_gaps(past, layout.season), layout.season)
+            windows.issued[head + 1 : origin + 1, :, index] = np.where(from_file, np.nan, known)
+            windows.future_given[origin : origin + horizon, index] |= covered[-1]
 
 
 def _repair(block: np.ndarray, length: int, layout: Layout) -> None:

@@ -1,7 +1,7 @@
 """The out-of-sample errors that a model's intervals are drawn from."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -23,25 +23,32 @@ class Calibration:
     fallback: Errors
     _known: dict[tuple[object, ...], np.ndarray] = field(default_factory=dict, init=False, repr=False)
 
+    @cached_property
+    def _places(self) -> dict[str, int]:
+        return {name: index for index, name in enumerate(self.units.ids)}
+
     def offsets(self, name: str, unit: float, fallback: bool, levels: tuple[float, ...]) -> np.ndarray:
-        """(2, levels, horizon) for one series. A new one, with its own `unit`, borrows from the rest."""
-        errors, ids = self.fallback if fallback else self.model, self.units.ids
+        """(2, levels, horizon) for one series. One without errors borrows from the rest, by its `unit`."""
+        errors, index = self.fallback if fallback else self.model, self._places.get(name, -1)
+        if (name, fallback, levels) in self._known:
+            return self._known[name, fallback, levels]
         if (fallback, levels) not in self._known:
             self._known[fallback, levels] = errors.pooled(self.units.unit, levels)
-        if name not in ids:
-            return self._known[fallback, levels] * unit
-        if (name, fallback, levels) not in self._known:
-            index = ids.index(name)
-            spare = self._known[fallback, levels] * self.units.unit[index]
-            self._known[name, fallback, levels] = offsets(errors.values[errors.rows_of(index)], levels, spare)
+        pooled, own = self._known[fallback, levels], errors.values[errors.rows_of(index)]
+        if not len(own):
+            return pooled * unit
+        self._known[name, fallback, levels] = offsets(own, levels, pooled * self.units.unit[index])
         return self._known[name, fallback, levels]
 
-    def with_errors(self, later: Errors, ids: Sequence[str]) -> "Calibration":
-        """Add the model's newer errors, whose series are numbered as in `ids`."""
-        own = {name: index for index, name in enumerate(self.units.ids)}
-        series = np.array([own.get(name, -1) for name in ids])[later.series]
-        known = Errors(later.values[series >= 0], series[series >= 0], later.origins[series >= 0])
-        return replace(self, model=self.model.joined(known).latest())
+    def with_errors(self, later: Errors, units: Units) -> "Calibration":
+        """Add the model's newer errors, whose series are numbered as in `units`."""
+        new = [index for index, name in enumerate(units.ids) if name not in self._places]
+        joined = Units(
+            (*self.units.ids, *(units.ids[i] for i in new)), np.r_[self.units.unit, units.unit[new]]
+        )
+        places = {name: index for index, name in enumerate(joined.ids)}
+        later = replace(later, series=np.array([places[name] for name in units.ids])[later.series])
+        return Calibration(joined, self.model.joined(later).latest(), self.fallback)
 
     def save(self, folder: Path) -> None:
         for name in ("units", "model", "fallback"):

@@ -54,17 +54,33 @@ def fit_model(
     windows: Windows,
     stops: np.ndarray,
     workers: Workers,
-    starts: Sequence[Weights | None] | None = None,
 ) -> Model:
     """The card's blueprint, fitted to each series' rows before its stop."""
     blueprint = card.blueprint
+    require_rows(windows, stops)
+    foundation = Foundation.fit(windows, stops, blueprint.penalties)
+    starts = [starting_weights(blueprint.init_from)] * len(blueprint.networks)
+    return fit_on(card, calibration, foundation, blueprint.networks, workers, starts)
+
+
+def require_rows(windows: Windows, stops: np.ndarray) -> None:
     if len(between(windows, windows.first, stops)) < FEWEST_TRAINING_WINDOWS:
         needed = windows.layout.warmup + windows.layout.horizon + FEWEST_TRAINING_WINDOWS - 1
         raise UserError(f"Too few rows to train this model: it needs {needed} in one series.")
-    foundation = Foundation.fit(windows, stops, blueprint.penalties)
-    starts = starts or [starting_weights(blueprint.init_from)] * len(blueprint.networks)
-    networks = [n for n in fit_networks(blueprint.networks, foundation, workers, {}, starts) if n is not None]
-    if len(networks) < len(blueprint.networks):
+
+
+def fit_on(
+    card: Card,
+    calibration: Calibration,
+    foundation: Foundation,
+    plans: Sequence[NetworkPlan],
+    workers: Workers,
+    starts: Sequence[Weights | None],
+) -> Model:
+    """A model whose networks are trained by `plans` on the foundation's rows."""
+    blueprint, windows, stops = card.blueprint, foundation.windows, foundation.stops
+    networks = [n for n in fit_networks(plans, foundation, workers, {}, starts) if n is not None]
+    if len(networks) < len(plans):
         raise UserError(
             "A network of the champion diverged on the current rows. Tune again to choose new settings."
         )

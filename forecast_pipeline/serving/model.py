@@ -29,11 +29,12 @@ from forecast_pipeline.series.scaled_rows import scaler_for
 from forecast_pipeline.series.settings import SPELLING, ReadSettings
 from forecast_pipeline.series.windows import Windows, build_windows
 from forecast_pipeline.serving.blueprint import Card
-from forecast_pipeline.serving.calibration import Calibration
+from forecast_pipeline.serving.calibration import Calibration, Units
 from forecast_pipeline.serving.ensemble import Ensemble
 from forecast_pipeline.settings import plain_values, resolve
 from forecast_pipeline.storage import files, records
 
+METRICS = "metrics.parquet"
 PRETRAINED_ERRORS = 24  # each costs the pretrained model a forecast
 USABLE = (*(field.name for field in dataclasses.fields(OutputSettings)), *SPELLING)
 
@@ -97,8 +98,9 @@ class Model:
         reading = reading or blueprint.reading
         if weather is not None and not reading.future_covariates:
             raise UserError("This model has no `future_covariates`, so it cannot use `weather`.")
-        if isinstance(weather, pd.DataFrame | str | os.PathLike):
-            reading = dataclasses.replace(reading, weather_file="given")
+        if weather is not None:
+            # With any weather file, the series' own rows need not hold the covariates.
+            reading = dataclasses.replace(reading, weather_file=reading.weather_file or "weather")
         elif reading.weather_file and not Path(reading.weather_file).exists():
             raise UserError(
                 f"This model needs forecasts of {listing(reading.future_covariates)}, and the file that it "
@@ -166,7 +168,8 @@ class Model:
             windows.series_of(origins),
             origins,
         )
-        return dataclasses.replace(self, calibration=self.calibration.with_errors(errors, windows.ids))
+        units = Units(windows.ids, self.foundation(windows).scaler.scale[:, 0])
+        return dataclasses.replace(self, calibration=self.calibration.with_errors(errors, units))
 
     def foundation(self, windows: Windows) -> Foundation:
         """A series that the model has not learnt is scaled by its own rows."""
@@ -188,28 +191,65 @@ class Model:
                 # The ensemble counted this member as 0 in scaled units, which is the series' offset.
                 offset = foundation.scaler.offset[windows.series_of(origins), :1]
                 point += member.weight * (pretrained.forecast(model, context, windows, origins) - offset)
-        if reasons.any():
-            point[reasons > 0] = foundation.predict(
-                foundation.baselines[blueprint.fallback], origins[reasons > 0]
-            )
+        # A series without one whole season has none to repeat.
+        seasonless = origins - windows.first[windows.series_of(origins)] < windows.layout.season
+        for name, poor in ((blueprint.fallback, (reasons > 0) & ~seasonless), ("naive", seasonless)):
+            if poor.any():
+                point[poor] = foundation.predict(foundation.baselines[name], origins[poor])
         return point
 
-    def save(self, folder: str | os.PathLike[str]) -> None:
-        folder = Path(folder)
-        if folder.exists() and (folder.is_file() or any(folder.iterdir())):
+    def update(
+        self,
+        data: Source,
+        *,
+        weather: Source | None = None,
+        steps: int | None = None,
+        workers: int = 1,
+        device: str = "auto",
+    ) -> "Model":
+        """A new model, fine-tuned from this one's weights on newer rows or on a short series."""
+        from forecast_pipeline.search.settings import ComputeSettings
+        from forecast_pipeline.search.workers import workers_for
+        from forecast_pipeline.serving.updating import update_model
+
+        compute = part(resolve({"workers": workers, "device": device}), ComputeSettings)
+        return update_model(self, self.prepare(data, weather), workers_for(compute), steps)
+
+    def export_onnx(self, path: str | os.PathLike[str]) -> None:
+        """Write the point forecast, scaling included, as one graph that has been checked against PyTorch."""
+        from forecast_pipeline.serving.onnx_export import export_onnx
+
+        export_onnx(self, Path(path).expanduser())
+
+    def onnx_inputs(self, data: Source, *, weather: Source | None = None) -> dict[str, dict[str, np.ndarray]]:
+        """By series, the exported graph's inputs for the forecast after its last measurement."""
+        from forecast_pipeline.serving.onnx_export import onnx_inputs
+
+        return onnx_inputs(self, self.prepare(data, weather))
+
+    def save(self, folder: str | os.PathLike[str], *, overwrite: bool = False) -> None:
+        """`overwrite` replaces a saved model, and nothing else."""
+        folder = Path(folder).expanduser()
+        taken = folder.exists() and (folder.is_file() or any(folder.iterdir()))
+        if taken and not overwrite:
             raise UserError(
                 f"{folder} already exists. Save the model under a new name, or remove that first."
             )
-        with files.atomic(folder) as temporary:
+        with files.atomic(folder, replace_folder=taken) as temporary:
             temporary.mkdir()
             records.write(temporary, "model", self.card)
             records.write(temporary, "series", self.fitted)
             records.write_arrays(temporary / "weights.safetensors", weights_of(self.ensemble))
             self.calibration.save(temporary)
+            if self.metrics is not None:
+                self.metrics.to_parquet(temporary / METRICS, index=False)
+            ours = {METRICS, *(path.name for path in temporary.iterdir())}
+            if taken and (folder.is_file() or any(path.name not in ours for path in folder.iterdir())):
+                raise UserError(f"{folder} holds more than a saved model, so it is not overwritten.")
 
     @classmethod
     def load(cls, folder: str | os.PathLike[str]) -> "Model":
-        folder = Path(folder)
+        folder = Path(folder).expanduser()
         try:
             card = records.read(folder, "model", Card)
             blueprint = card.blueprint
@@ -218,7 +258,9 @@ class Model:
             ]
             ensemble = Ensemble(blueprint.members, make_baselines(blueprint.layout), networks)
             with_weights(ensemble, records.read_arrays(folder / "weights.safetensors"))
-            return cls(card, ensemble, records.read(folder, "series", Fitted), Calibration.load(folder))
+            metrics = pd.read_parquet(folder / METRICS) if (folder / METRICS).exists() else None
+            fitted = records.read(folder, "series", Fitted)
+            return cls(card, ensemble, fitted, Calibration.load(folder), metrics)
         except UserError:
             raise
         except (OSError, ValueError, TypeError, KeyError, RuntimeError, SafetensorError) as error:

@@ -2,6 +2,7 @@
 
 import dataclasses
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +17,8 @@ from forecast_pipeline.series.clean_series import CleanSeries
 from forecast_pipeline.series.fallback import assumes_perfect_weather
 from forecast_pipeline.series.layout import LayoutSettings, plan_layout
 from forecast_pipeline.series.loading import Source, load_rows
-from forecast_pipeline.series.origins import OriginSettings, between, plan_origins
+from forecast_pipeline.series.messages import listing
+from forecast_pipeline.series.origins import Origins, OriginSettings, between, plan_origins
 from forecast_pipeline.series.reading import RawSeries, read, source_files
 from forecast_pipeline.series.reading.sources import require_small
 from forecast_pipeline.series.scale import Scaler, ScaleSettings, fit_scaler
@@ -24,7 +26,7 @@ from forecast_pipeline.series.settings import ReadSettings
 from forecast_pipeline.series.split import Split, SplitSettings, split_rows
 from forecast_pipeline.series.summary import summarize
 from forecast_pipeline.series.weather_file import read_weather
-from forecast_pipeline.series.windows import build_windows, series_bounds
+from forecast_pipeline.series.windows import Windows, build_windows, series_bounds
 from forecast_pipeline.serving.blueprint import columns_read
 from forecast_pipeline.settings import Settings
 from forecast_pipeline.storage import files, records
@@ -69,6 +71,7 @@ def clean_series(dataset: Dataset) -> Artifact:
     origin = raw.read("origin", Origin)
     reading = origin.reading
     weather = Path(reading.weather_file) if reading.weather_file else None
+    weather_hash = source_hash(weather) if weather else None
 
     def make(folder: Path) -> Summary:
         series = clean(raw.read("series", RawSeries), reading)
@@ -78,9 +81,9 @@ def clean_series(dataset: Dataset) -> Artifact:
             read_weather(weather, series, reading, reading.issue_column).to_parquet(
                 folder / "weather.parquet"
             )
-        return {"rows": len(series.frame), "data_hash": origin.data_hash, **summarize(series)}
+        return {"data_hash": origin.data_hash, "weather_hash": weather_hash, **summarize(series)}
 
-    return dataset.artifacts.build("clean_series", [raw.fingerprint, weather and source_hash(weather)], make)
+    return dataset.artifacts.build("clean_series", [raw.fingerprint, weather_hash], make)
 
 
 def rows_of(artifact: Artifact) -> tuple[CleanSeries, pd.DataFrame | None]:
@@ -152,9 +155,10 @@ def windows(dataset: Dataset) -> Artifact:
         sampling = dataclasses.replace(sampling, validation_windows=PRETRAINED_VALIDATION_WINDOWS)
 
     def make(folder: Path) -> Summary:
-        (series, weather), split = rows_of(snapshot), snapshot.read("split", Split)
-        built = build_windows(series, plan_layout(series, _training_targets(series, split), shape), weather)
-        origins = plan_origins(built, split, snapshot.read("split_settings", SplitSettings), sampling)
+        series, weather = rows_of(snapshot)
+        built, origins = _plan(
+            series, weather, snapshot.read("split_settings", SplitSettings), shape, sampling
+        )
         records.write(folder, "windows", built)
         records.write(folder, "origins", origins)
         records.write(folder, "origin", snapshot.read("origin", Origin))
@@ -177,11 +181,34 @@ def windows(dataset: Dataset) -> Artifact:
 def check_task(data: Source, settings: Settings) -> None:
     """Raise what the four stages would raise for these rows, and store nothing."""
     series, weather = load_rows(data, part(settings, ReadSettings))
+    _plan(
+        series,
+        weather,
+        part(settings, SplitSettings),
+        _layout_settings(settings),
+        part(settings, OriginSettings),
+    )
+
+
+def _plan(
+    series: CleanSeries,
+    weather: pd.DataFrame | None,
+    splitting: SplitSettings,
+    shape: LayoutSettings,
+    sampling: OriginSettings,
+) -> tuple[Windows, Origins]:
     _, starts, ends, _ = series_bounds(series)
-    splitting = part(settings, SplitSettings)
     split = split_rows(ends - starts, splitting)
-    layout = plan_layout(series, _training_targets(series, split), _layout_settings(settings))
-    plan_origins(build_windows(series, layout, weather), split, splitting, part(settings, OriginSettings))
+    built = build_windows(series, plan_layout(series, _training_targets(series, split), shape), weather)
+    origins = plan_origins(built, split, splitting, sampling)
+    # Gaps are filled, so a covariate that is missing in the last training row has had no value yet.
+    unlearnt = np.isnan(built.inputs[origins.fold_stops[0, origins.evaluated] - 1, 1:]).all(axis=0)
+    if names := list(compress((*series.past_covariates, *series.future_covariates), unlearnt)):
+        raise UserError(
+            f"The covariate {listing(names)} has no values in the training rows, so nothing can be learnt "
+            "from it. Give its history, or leave it out."
+        )
+    return built, origins
 
 
 def _layout_settings(settings: Settings) -> LayoutSettings:

@@ -14,7 +14,7 @@ FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 @contextlib.contextmanager
-def atomic(path: Path) -> Iterator[Path]:
+def atomic(path: Path, *, replace_folder: bool = False) -> Iterator[Path]:
     """A temporary path to write a file or a folder at. It becomes `path` if the block ends without error."""
     path.parent.mkdir(parents=True, exist_ok=True)
     temporary = path.with_name(f"{TEMPORARY_PREFIX}{uuid.uuid4().hex}.tmp")
@@ -24,7 +24,13 @@ def atomic(path: Path) -> Iterator[Path]:
             if file.is_file():
                 with file.open("rb+") as handle:
                     os.fsync(handle.fileno())
-        temporary.replace(path)
+        if replace_folder:
+            # No system renames onto a full folder. Until the new one is in place, the old one stays whole.
+            old = path.rename(path.with_name(f"{path.name}.replaced-{uuid.uuid4().hex[:8]}"))
+            temporary.replace(path)
+            remove(old)
+        else:
+            temporary.replace(path)
     finally:
         remove(temporary)
 

@@ -5,6 +5,7 @@ from typing import Literal
 
 import numpy as np
 
+from forecast_pipeline.errors import UserError
 from forecast_pipeline.models.examples import fitness_of
 from forecast_pipeline.search.workers import Workers
 from forecast_pipeline.series.origins import between, thin
@@ -72,7 +73,10 @@ def judge(
     pretrained = challenger.blueprint.pretrained.pretrained or deployed.card.blueprint.pretrained.pretrained
     origins = thin(origins, MOST_PRETRAINED_ORIGINS if pretrained else MOST_ORIGINS)
     series = windows.series_of(origins)
-    copy = fit_model(challenger, deployed.calibration, windows, stops, workers)
+    try:
+        copy = fit_model(challenger, deployed.calibration, windows, stops, workers)
+    except UserError as error:
+        return Verdict("refused", str(error))
     unit = copy.fitted.scale[series, :1] if len(windows.ids) > 1 else np.ones(1)
     old_origins = origins + (old_windows.first - windows.first)[series]
     new, old = (
@@ -83,4 +87,5 @@ def judge(
         f"RMSE {new:.4g} against the deployed model's {old:.4g}, "
         f"on {len(origins)} origins that neither has seen."
     )
-    return Verdict("promoted" if new <= old * (1 + ROUNDING) else "refused", reason)
+    no_worse = np.isfinite(new) and not new > old * (1 + ROUNDING)  # any number beats a model that gives NaN
+    return Verdict("promoted" if no_worse else "refused", reason)

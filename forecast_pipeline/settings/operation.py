@@ -7,6 +7,31 @@ from forecast_pipeline.schema import setting
 
 @dataclass(frozen=True, kw_only=True)
 class OperationSettings:
+    retrain_cron: str = setting(
+        "0 2 * * *", "When the stored best settings are retrained on new rows. Empty for never."
+    )
+    search_cron: str = setting("0 3 1 * *", "When new rows get a warm-started search. Empty for never.")
+    schedule_timezone: str = setting("UTC", "The IANA zone in which the two crons are read.")
+    settle_seconds: float = setting(
+        10.0, "How long a file must stay unchanged before a sensor or schedule reads it.", ge=0, le=3600
+    )
     gate_origins: int = setting(
         24, "Origins on which a new model must match the deployed one to replace it.", ge=1
+    )
+    drift_ratio: float = setting(
+        1.5, "Drift is an error of the issued forecasts above this multiple of the test error.", gt=1
+    )
+    drift_steps: int | None = setting(
+        None, "The newest scored steps that drift is measured on. By default 3 horizons or seasons.", ge=1
+    )
+    most_missing: float = setting(0.1, "A check warns above this share of missing targets.", ge=0, le=1)
+    flat_steps: int | None = setting(
+        None,
+        "A check warns at this many equal readings in a row. By default a season, and at least 24.",
+        ge=2,
+    )
+    max_age_hours: float | None = setting(
+        None,
+        "A check warns if the newest reading is older. By default once the last forecast has run out.",
+        gt=0,
     )

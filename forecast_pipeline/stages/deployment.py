@@ -1,6 +1,7 @@
 """`deployed_model`: the champion on all current rows, if it passes the gate."""
 
 import dataclasses
+from functools import partial
 from pathlib import Path
 
 from filelock import FileLock
@@ -17,22 +18,39 @@ from forecast_pipeline.serving.model import Model
 from forecast_pipeline.serving.promotion import Verdict, incomparable, judge
 from forecast_pipeline.stages.data import current_rows
 from forecast_pipeline.stages.run import Progress, Run
+from forecast_pipeline.stages.turns import training_turn
 from forecast_pipeline.storage import records
 from forecast_pipeline.storage.artifacts import Artifact, Summary
 from forecast_pipeline.storage.project import Dataset
+
+SHOWN_DECISIONS = 10
 
 
 def deployed_model(dataset: Dataset, run: Run = Run(), *, promote: bool = False) -> Artifact:
     """`promote` deploys the champion without the gate, and over a pin."""
     champion, cleaned = dataset.artifacts.current("champion"), dataset.artifacts.current("clean_series")
     considered = fingerprint(champion.fingerprint, cleaned.fingerprint, dataset.settings.gate_origins)
+    # Whether a version is pinned is asked first, so that a rollback never waits for a training.
+    if dataset.versions.state().pinned and not promote:
+        return describe_deployment(dataset)
     with FileLock(dataset.output / ".deploying.lock"):
-        state = dataset.versions.state()
-        decide = promote or not (state.pinned or state.considered == considered)
-        if decide:
-            run.report(Progress(f"{dataset.name}: fitting the model to deploy"))
-            _decide(dataset, champion, cleaned.summary["data_hash"], considered, promote)
+        if decide := _is_undecided(dataset, champion, cleaned, considered, promote):
+            with training_turn(dataset, run):
+                run.report(Progress(f"{dataset.name}: fitting the model to deploy"))
+                _decide(dataset, champion, cleaned.summary["data_hash"], considered, promote)
     return dataclasses.replace(describe_deployment(dataset), cached=not decide)
+
+
+def _is_undecided(
+    dataset: Dataset, champion: Artifact, cleaned: Artifact, considered: str, promote: bool
+) -> bool:
+    state = dataset.versions.state()
+    if state.considered != considered:
+        return True
+    if not promote:
+        return False
+    card = records.read(dataset.versions.deployed(), "model", Card)
+    return (card.champion, card.data_hash) != (champion.fingerprint, cleaned.summary["data_hash"])
 
 
 def describe_deployment(dataset: Dataset) -> Artifact:
@@ -46,19 +64,24 @@ def describe_deployment(dataset: Dataset) -> Artifact:
             "pinned": state.pinned,
             "action": state.events[-1].action,
             "reason": state.events[-1].reason,
+            "decisions": state.events[: -SHOWN_DECISIONS - 1 : -1],
             "kept_versions": dataset.versions.kept(),
             "champion": card.champion,
             "data_hash": card.data_hash,
             "trained_from": card.trained_from,
             "trained_until": card.trained_until,
-            "members": [
-                {"name": m.name, "weight": m.weight, "search_id": m.search_id, "trial": m.trial}
-                for m in card.blueprint.members
-            ],
+            "members": describe_members(card.blueprint),
             "settings": card.blueprint.settings,
         }
 
-    return dataset.artifacts.build("deployed_model", [state], make)
+    return dataset.artifacts.build("deployed_model", [state, dataset.versions.kept()], make)
+
+
+def describe_members(blueprint: Blueprint) -> list[Summary]:
+    return [
+        {"name": m.name, "weight": m.weight, "search_id": m.search_id, "trial": m.trial}
+        for m in blueprint.members
+    ]
 
 
 def _decide(dataset: Dataset, champion: Artifact, data_hash: str, considered: str, promote: bool) -> None:
@@ -69,40 +92,39 @@ def _decide(dataset: Dataset, champion: Artifact, data_hash: str, considered: st
     deployed = Model.load(versions.deployed()) if versions.state().version else None
 
     if deployed is None:
-        verdict = Verdict("deployed", "The first deployment.")
+        verdicts = [Verdict("deployed", "The first deployment.")]
     elif promote:
-        verdict = Verdict("deployed", "Promoted on request, without the gate.")
+        verdicts = [Verdict("deployed", "Promoted on request, without the gate.")]
     elif reason := incomparable(deployed, blueprint, windows):
-        verdict = Verdict("deployed", reason)
+        verdicts = [Verdict("deployed", reason)]
     elif not deployed.card.blueprint.complete and deployed.card.data_hash == data_hash:
-        verdict = Verdict("deployed", "It replaces a model from an unfinished search on the same rows.")
+        verdicts = [Verdict("deployed", "It replaces a model from an unfinished search on the same rows.")]
     else:
         old_windows, needed = current_windows(dataset, deployed.card.blueprint), dataset.settings.gate_origins
-        verdict = judge(deployed, old_windows, card, windows, needed, workers)
-        if verdict.action == "refused" and deployed.card.champion != card.champion:
+        verdicts = [judge(deployed, old_windows, card, windows, needed, workers)]
+        if verdicts[0].action == "refused" and deployed.card.champion != card.champion:
             # The deployed settings won, so they are the ones to refit, through the same gate.
             card, windows = dataclasses.replace(deployed.card, data_hash=data_hash), old_windows
             second = judge(deployed, windows, card, windows, needed, workers)
-            verdict = Verdict(
-                second.action,
-                f"The champion was refused: {verdict.reason} "
-                f"The deployed settings, retrained: {second.reason}",
+            verdicts.append(
+                Verdict(second.action, f"The deployed settings, retrained instead: {second.reason}")
             )
-        if verdict.accepted and deployed.card.champion == card.champion:
+        if verdicts[-1].accepted and deployed.card.champion == card.champion:
             calibration = deployed.recalibrated(old_windows).calibration
 
-    version = None
-    if verdict.accepted:
-        model = fit_model(card, calibration, windows, windows.end, workers)
-        version = versions.add(
-            lambda folder, number: dataclasses.replace(
-                model, card=dataclasses.replace(model.card, version=number)
-            ).save(folder)
-        )
+    model = fit_model(card, calibration, windows, windows.end, workers) if verdicts[-1].accepted else None
     with versions.locked():
-        # A rollback made while this was training stands.
-        if promote or not versions.state().pinned:
-            versions.log(verdict.action, verdict.reason, version=version, considered=considered)
+        if versions.state().pinned and not promote:
+            return  # a rollback made while this was training stands
+        for verdict in verdicts:
+            version = versions.add(partial(_save, model)) if model and verdict.accepted else None
+            versions.log(
+                verdict.action, verdict.reason, version=version, considered=considered, data_hash=data_hash
+            )
+
+
+def _save(model: Model, folder: Path, version: int) -> None:
+    dataclasses.replace(model, card=dataclasses.replace(model.card, version=version)).save(folder)
 
 
 def current_windows(dataset: Dataset, blueprint: Blueprint) -> Windows:

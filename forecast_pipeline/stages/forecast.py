@@ -2,41 +2,31 @@
 
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
+from filelock import FileLock
 
+from forecast_pipeline.errors import UserError
 from forecast_pipeline.evaluation.settings import OutputSettings
 from forecast_pipeline.schema import changed, part
 from forecast_pipeline.series.windows import Windows
 from forecast_pipeline.serving.model import Model
-from forecast_pipeline.stages.deployment import current_windows
+from forecast_pipeline.stages.deployment import current_windows, describe_members
+from forecast_pipeline.stages.drift import IssuedForecasts, LiveScore, drift_steps, live_score
 from forecast_pipeline.storage import files
 from forecast_pipeline.storage.artifacts import Artifact, Summary
 from forecast_pipeline.storage.project import Dataset
 
 
 def forecast(dataset: Dataset) -> Artifact:
-    """Writes `forecast.csv`, and keeps every forecast under `issued/` to be scored as actuals arrive."""
-    cleaned, deployed = dataset.artifacts.current("clean_series"), dataset.versions.deployed()
-
-    def make(folder: Path) -> Summary:
-        model = Model.load(deployed)
-        frame = issue(dataset, model, current_windows(dataset, model.card.blueprint))
-        frame.to_parquet(folder / "forecast.parquet", index=False)
-        return {
-            "rows": len(frame),
-            "cutoff": str(frame["cutoff"].max()),
-            "start": str(frame["ds"].min()),
-            "end": str(frame["ds"].max()),
-            "model_version": model.card.version,
-            "data_hash": cleaned.summary["data_hash"],
-            "fallback_reasons": frame.attrs["fallback_reasons"],
-        }
-
-    inputs = [cleaned.fingerprint, deployed / "model.json", part(dataset.settings, OutputSettings)]
-    artifact = dataset.artifacts.build("forecast", inputs, make)
-    stored = artifact.path / "forecast.parquet"
-    files.copy(stored, dataset.output / "issued" / f"{artifact.fingerprint}.parquet")
-    files.write_csv(pd.read_parquet(stored), dataset.output / "forecast.csv")
+    """Writes `forecast.csv`, keeps the forecast under `issued/`, and scores the earlier ones."""
+    dataset.versions.deployed()
+    # A refresh and a retrain can overlap, and the one that writes last must have the newer rows and model.
+    with FileLock(dataset.output / ".issuing.lock"):
+        artifact = _build(dataset)
+        frame = pd.read_parquet(artifact.path / "forecast.parquet")
+        _issued(dataset).keep(frame, artifact.summary["champion"], artifact.fingerprint)
+        files.write_csv(frame, dataset.output / "forecast.csv")
     return artifact
 
 
@@ -46,3 +36,68 @@ def issue(dataset: Dataset, model: Model, windows: Windows) -> pd.DataFrame:
         **(changed(model.card.blueprint.output) | changed(part(dataset.settings, OutputSettings)))
     )
     return model.recalibrated(windows).forecast(windows, output)
+
+
+def _build(dataset: Dataset) -> Artifact:
+    cleaned, deployed = dataset.artifacts.current("clean_series"), dataset.versions.deployed()
+
+    def make(folder: Path) -> Summary:
+        model = Model.load(deployed)
+        windows = current_windows(dataset, model.card.blueprint)
+        _refuse_seen_rows(dataset, model, windows)
+        frame = issue(dataset, model, windows)
+        frame.to_parquet(folder / "forecast.parquet", index=False)
+        earlier = dataset.artifacts.find("forecast")
+        cutoff = str(frame["cutoff"].max())
+        return {
+            "rows": len(frame),
+            "horizon": windows.layout.horizon,
+            "cutoff": cutoff,
+            "start": str(frame["ds"].min()),
+            "end": str(frame["ds"].max()),
+            "model_version": model.card.version,
+            "champion": model.card.champion,
+            "members": describe_members(model.card.blueprint),
+            "settings": model.card.blueprint.settings,
+            "clean_series": cleaned.fingerprint,
+            "data_hash": cleaned.summary["data_hash"],
+            "weather_hash": cleaned.summary["weather_hash"],
+            "data_end": cleaned.summary["end"],
+            "has_grown": bool(
+                earlier and (earlier.summary["has_grown"] or earlier.summary["cutoff"] != cutoff)
+            ),
+            "fallback_reasons": frame.attrs["fallback_reasons"],
+            "live": _score_issued(dataset, model, windows),
+        }
+
+    settings = dataset.settings
+    inputs = [
+        cleaned.fingerprint,
+        deployed / "model.json",
+        part(settings, OutputSettings),
+        settings.drift_steps,
+    ]
+    return dataset.artifacts.build("forecast", inputs, make)
+
+
+def _issued(dataset: Dataset) -> IssuedForecasts:
+    return IssuedForecasts(dataset.output / "issued")
+
+
+def _refuse_seen_rows(dataset: Dataset, model: Model, windows: Windows) -> None:
+    if model.card.blueprint.frequency and windows.times[windows.end - 1].max() < model.fitted.until.max():
+        raise UserError(
+            f"The rows of {dataset.name!r} end before {model.card.trained_until}, up to which version "
+            f"{model.card.version} was trained: it has seen what it would forecast. "
+            "Restore the rows, or retrain."
+        )
+
+
+def _score_issued(dataset: Dataset, model: Model, windows: Windows) -> LiveScore | None:
+    steps, units = drift_steps(windows, dataset.settings.drift_steps), model.calibration.units
+    scored = _issued(dataset).scored(model.card.champion, windows, steps)
+    with files.atomic(dataset.output / "scored_forecasts.parquet") as temporary:
+        scored.to_parquet(temporary, index=False)
+    # As in the test scores, a lone series counts in its own unit.
+    unit = units.unit if len(units.ids) > 1 else np.ones(1)
+    return live_score(scored, steps, dict(zip(units.ids, unit, strict=True)), model.card.test_scaled_rmse)

@@ -31,8 +31,11 @@ class Run:
     def deadline_for(self, settings: Settings) -> float:
         return self.deadline or time.time() + (settings.time_limit or math.inf)
 
+    def seconds_left(self) -> float:
+        return math.inf if self.deadline is None else max(0.0, self.deadline - time.time())
+
     def share(self, parts: int, reserve: float = 0.0) -> "Run":
         """The run of the first of `parts` jobs that split the time left, less `reserve` seconds, equally."""
         if self.deadline is None:
             return self
-        return Run(self.report, time.time() + max(0.0, self.deadline - reserve - time.time()) / parts)
+        return Run(self.report, time.time() + max(0.0, self.seconds_left() - reserve) / parts)

@@ -60,11 +60,10 @@ class Artifacts:
         folder = self.root / stage
         folder.mkdir(parents=True, exist_ok=True)
         path = folder / fingerprint(CODE_VERSIONS[stage.partition("/")[0]], *inputs)
-        with FileLock(folder / ".lock"):
+        with self.lock(stage):
             if not (cached := path.exists()):
-                scratch = (
-                    folder / f"{files.TEMPORARY_PREFIX}stage"
-                )  # the lock makes it ours, even if left over
+                # The lock makes this folder ours, even if a crash left it behind.
+                scratch = folder / f"{files.TEMPORARY_PREFIX}stage"
                 files.remove(scratch)
                 scratch.mkdir()
                 try:
@@ -78,7 +77,19 @@ class Artifacts:
                 finally:
                     files.remove(scratch)
             files.write_text(folder / "current.json", records.to_json({"fingerprint": path.name}))
-        return replace(self.get(stage, path.name), cached=cached)
+            return replace(self.get(stage, path.name), cached=cached)
+
+    def lock(self, stage: str) -> FileLock:
+        return FileLock(self.root / stage / ".lock")
+
+    def stages(self) -> list[str]:
+        """Those that have a result or are making their first."""
+        folders = (folder for pattern in ("*", "*/*") for folder in self.root.glob(pattern))
+        return sorted(
+            folder.relative_to(self.root).as_posix()
+            for folder in folders
+            if (folder / "current.json").exists() or (folder / f"{files.TEMPORARY_PREFIX}stage").exists()
+        )
 
     def get(self, stage: str, name: str) -> Artifact:
         path = self.root / stage / name

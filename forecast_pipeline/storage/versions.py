@@ -3,7 +3,7 @@
 import datetime
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from filelock import FileLock
@@ -25,6 +25,7 @@ class Deployment:
     version: int | None = None
     pinned: bool = False
     considered: str = ""  # the fingerprint of the champion and the rows that were last decided on
+    data_hash: str = ""  # of the file that held those rows
     events: tuple[Event, ...] = ()
 
 
@@ -71,6 +72,7 @@ class Versions:
         version: int | None = None,
         pinned: bool = False,
         considered: str = "",
+        data_hash: str = "",
     ) -> Deployment:
         """Record a decision. With `version`, that one is deployed from now on."""
         with self.locked():
@@ -80,17 +82,22 @@ class Versions:
             event = Event(
                 datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"), action, version, reason
             )
-            state = replace(
-                state, version=version, pinned=pinned, considered=considered, events=(*state.events, event)
-            )
+            state = Deployment(version, pinned, considered, data_hash, (*state.events, event))
             files.write_text(self.folder / "deployed.json", records.to_json(vars(state)))
             return state
+
+    def previous(self) -> int | None:
+        """The kept version that served before the deployed one. Never one that was rolled back from."""
+        line: list[int] = []
+        for event in self.state().events:
+            line = [version for version in line if version < event.version] + [event.version]
+        return max(set(line[:-1]) & set(self.kept()), default=None)
 
     def roll_back(self, version: int | None = None) -> Deployment:
         """Deploy a kept version, by default the one before, and pin it until `release`."""
         with self.locked():
             current, kept = int(self.deployed().name[1:]), self.kept()
-            version = max((v for v in kept if v < current), default=None) if version is None else version
+            version = self.previous() if version is None else version
             if version not in kept:
                 wanted = f"before {current}" if version is None else version
                 raise UserError(f"There is no version {wanted}. Kept versions: {', '.join(map(str, kept))}.")

@@ -1,0 +1,1 @@
+"""The Dagster wiring. What the assets compute is in `forecast_pipeline.stages`."""

@@ -1,0 +1,17 @@
+# The settings of the Dagster instance in output/.dagster. See docs/dagster.md.
+telemetry:
+  enabled: false
+
+# One training run at a time; the others wait in the queue. A refresh is in no pool, so it never waits.
+concurrency:
+  pools:
+    default_limit: 1
+    granularity: run
+
+# Runs that a sensor or schedule launched ask for a retry if their process dies.
+run_retries:
+  enabled: true
+
+run_monitoring:
+  enabled: true
+  poll_interval_seconds: 30

@@ -1,0 +1,38 @@
+"""The Dagster instance that the command line and the UI share."""
+
+import os
+from pathlib import Path
+
+import dagster as dg
+from dagster._core.instance.ref import InstanceRef
+
+from forecast_pipeline.errors import UserError
+from forecast_pipeline.storage import files
+from forecast_pipeline.storage.project import Project
+
+TEMPLATE = Path(__file__).with_name("dagster.yaml")
+OVERRIDES = {
+    "telemetry": {"enabled": False},
+    # Capturing a step's output would take the terminal from the progress display.
+    "compute_logs": {
+        "module": "dagster._core.storage.noop_compute_log_manager",
+        "class": "NoOpComputeLogManager",
+    },
+}
+
+
+def dagster_home(project: Project) -> Path:
+    """`DAGSTER_HOME` if it is set, else a folder in `output/`. Settings that are there already stay."""
+    given = os.environ.get("DAGSTER_HOME")
+    home = Path(given).expanduser().resolve() if given else project.output / ".dagster"
+    if given and not home.is_dir():
+        raise UserError(
+            f"DAGSTER_HOME is {given!r}, which is not a folder. Create it, or unset the variable."
+        )
+    if not given and not (home / TEMPLATE.name).exists():
+        files.copy(TEMPLATE, home / TEMPLATE.name)
+    return home
+
+
+def open_instance(project: Project) -> dg.DagsterInstance:
+    return dg.DagsterInstance.from_ref(InstanceRef.from_dir(str(dagster_home(project)), overrides=OVERRIDES))

@@ -1,0 +1,146 @@
+"""What is checked about each stage's result. Free of torch."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from forecast_pipeline.series.calendar import calendar_seasons
+from forecast_pipeline.series.clean_series import CleanSeries
+from forecast_pipeline.series.origins import Origins
+from forecast_pipeline.series.windows import Windows, series_bounds
+from forecast_pipeline.stages.drift import LiveScore, has_drifted
+from forecast_pipeline.storage.artifacts import Artifact
+from forecast_pipeline.storage.project import Dataset
+
+ENOUGH_WINDOWS = {"train_windows": 200, "validation_windows": 20, "test_windows": 20}
+SHORTEST_FLAT_LINE = 24
+COVERAGE_MARGIN = 0.1
+
+
+@dataclass(frozen=True)
+class Finding:
+    passed: bool
+    description: str
+    figures: dict[str, float] = field(default_factory=dict)
+
+
+def few_missing(dataset: Dataset, cleaned: Artifact) -> Finding:
+    """At most `most_missing` of the target values are missing."""
+    _, starts, ends, _ = series_bounds(cleaned.read("series", CleanSeries))
+    share, most = 1 - cleaned.summary["observed"] / int((ends - starts).sum()), dataset.settings.most_missing
+    return Finding(
+        share <= most,
+        f"{share:.1%} of the values are missing; the limit is {most:.0%}.",
+        {"share_missing": share},
+    )
+
+
+def no_flat_line(dataset: Dataset, cleaned: Artifact) -> Finding:
+    """No sensor repeats one reading `flat_steps` times."""
+    series = cleaned.read("series", CleanSeries)
+    season = calendar_seasons(series.frequency)[0] if series.frequency else 1
+    limit = dataset.settings.flat_steps or max(season, SHORTEST_FLAT_LINE)
+    frame = series.frame.dropna(subset="y")
+    changes = (np.diff(frame["y"]) != 0) | (np.diff(frame["unique_id"].cat.codes) != 0)
+    edges = np.r_[0, np.flatnonzero(changes) + 1, len(frame)]
+    longest = int(np.argmax(lengths := np.diff(edges)))
+    length, first = int(lengths[longest]), frame.iloc[edges[longest]]
+    where = f"{first['unique_id']} reads {first['y']:g} for {length} steps from {first['ds']}."
+    return Finding(
+        length < limit,
+        where if length >= limit else f"No reading repeats {limit} times.",
+        {"longest_flat_line": length},
+    )
+
+
+def enough_data(dataset: Dataset, windows: Artifact) -> Finding:
+    """There are 200 windows to train on and 20 each to validate and test on, and no series is too short."""
+    counts = {name: windows.summary[name] for name in ENOUGH_WINDOWS}
+    problems = [
+        f"Only {count} {name.replace('_', ' ')}; {ENOUGH_WINDOWS[name]} give steadier results."
+        for name, count in counts.items()
+        if count < ENOUGH_WINDOWS[name]
+    ]
+    if short := windows.summary["too_short"]:
+        problems.append(f"{len(short)} series are too short for the model: {', '.join(short[:10])}.")
+    return Finding(not problems, " ".join(problems) or "Every split has enough windows.", counts)
+
+
+def splits_do_not_overlap(dataset: Dataset, windows: Artifact) -> Finding:
+    """No model is scored on a row that it is trained on, and no validation row is a test row."""
+    origins, horizon = windows.read("origins", Origins), windows.summary["horizon"]
+    series_of = windows.read("windows", Windows).series_of
+    overlaps = int(
+        (origins.valid < origins.fold_stops[origins.valid_fold, series_of(origins.valid)]).sum()
+        + (origins.valid + horizon > origins.refit_stops[series_of(origins.valid)]).sum()
+        + (origins.test < origins.refit_stops[series_of(origins.test)]).sum()
+    )
+    return Finding(
+        not overlaps, f"{overlaps} windows cross into another split.", {"overlapping_windows": overlaps}
+    )
+
+
+def search_succeeded(dataset: Dataset, search: Artifact) -> Finding:
+    """The search found settings that train."""
+    error = search.summary["error"]
+    return Finding(
+        not error, error or f"{search.summary['trials']} trials, {search.summary['failed']} failed."
+    )
+
+
+def beats_seasonal_naive(dataset: Dataset, champion: Artifact) -> Finding:
+    """The champion's test error is below that of repeating the last season."""
+    errors = pd.read_parquet(champion.path / "metrics.parquet").set_index("model")["scaled_rmse"]
+    own, naive = float(errors["champion"]), float(errors["seasonal_naive"])
+    return Finding(
+        own < naive,
+        f"Test RMSE {own:.4g} against {naive:.4g} for `seasonal_naive`.",
+        {"error_ratio": own / naive} if naive else {},
+    )
+
+
+def intervals_cover(dataset: Dataset, champion: Artifact) -> Finding:
+    """Each interval covers its share of the test values, to within 10 points."""
+    coverage: dict[str, float] = champion.summary["coverage"]
+    return Finding(
+        all(abs(share - float(level) / 100) <= COVERAGE_MARGIN for level, share in coverage.items()),
+        " ".join(f"The {level}% interval covers {share:.1%}." for level, share in coverage.items()),
+        {f"coverage_{level}": share for level, share in coverage.items()},
+    )
+
+
+def no_drift(dataset: Dataset, forecast: Artifact) -> Finding:
+    """The error of the issued forecasts is at most `drift_ratio` times the test error."""
+    if forecast.summary["live"] is None:
+        return Finding(True, "No issued forecast has an actual yet.")
+    live, limit = LiveScore(**forecast.summary["live"]), dataset.settings.drift_ratio
+    enough = "" if live.steps >= live.needed else f" It takes {live.needed} steps to tell drift from chance."
+    return Finding(
+        not has_drifted(live, limit),
+        f"Over {live.steps} steps the error is {live.ratio:.2f} times the test error; "
+        f"the limit is {limit:g}.{enough}",
+        {"drift_ratio": live.ratio},
+    )
+
+
+def data_is_fresh(dataset: Dataset, forecast: Artifact) -> Finding:
+    """The newest reading is at most `max_age_hours` old. By default: the last forecast has not run out."""
+    summary, limit = forecast.summary, dataset.settings.max_age_hours
+    if summary["data_end"] is None:
+        return Finding(True, "The rows have no times.")
+    cutoff, end = pd.Timestamp(summary["cutoff"]), pd.Timestamp(summary["end"])
+    age = (pd.Timestamp.now(cutoff.tz) - cutoff) / pd.Timedelta(
+        hours=1
+    )  # without a zone: this machine's clock
+    figures, newest = {"age_hours": round(age, 2)}, f"The newest reading is from {cutoff}"
+    if limit is not None:
+        return Finding(age <= limit, f"{newest}, {age:.1f} hours ago; the limit is {limit:g}.", figures)
+    if not summary["has_grown"]:
+        return Finding(True, f"{newest}. The file has never grown, so no new rows are expected.", figures)
+    # A step's reading arrives only once the step is over.
+    last_step = (end - cutoff) / max(1, summary["horizon"])
+    fresh = pd.Timestamp.now(end.tz) <= end + last_step
+    return Finding(
+        fresh, f"{newest}, and its forecast {'reaches' if fresh else 'ran out at'} {end}.", figures
+    )

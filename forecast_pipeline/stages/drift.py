@@ -1,0 +1,104 @@
+"""Issued forecasts, kept and scored as actuals arrive. Their error against the test error measures drift."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from forecast_pipeline.series.windows import Windows
+from forecast_pipeline.storage import files
+from forecast_pipeline.storage.records import FORMAT_VERSION
+
+SEASONS = 3  # or horizons: fewer steps would take one bad day for drift
+MOST_FILES = 1000
+KEYS = ["unique_id", "cutoff", "ds"]
+
+
+@dataclass(frozen=True)
+class LiveScore:
+    """Of a champion's issued forecasts, on the newest steps that have an actual."""
+
+    steps: int
+    needed: int
+    first_cutoff: str
+    rmse: float
+    mae: float
+    coverage_80: float
+    ratio: float  # the error as a multiple of the champion's test error
+
+
+@dataclass(frozen=True)
+class IssuedForecasts:
+    folder: Path
+
+    def keep(self, frame: pd.DataFrame, champion: str, name: str) -> None:
+        path = self.folder / f"{frame['issued_at'].iloc[0]:%Y%m%dT%H%M%SZ}-{name}.parquet"
+        if not path.exists():
+            with files.atomic(path) as temporary:
+                frame.assign(champion=champion, format_version=FORMAT_VERSION).to_parquet(
+                    temporary, index=False
+                )
+
+    def newest_first(self, champion: str) -> Iterator[pd.DataFrame]:
+        """Back to where another champion served. Retraining makes a new version of the same champion."""
+        paths = sorted(self.folder.glob("*.parquet"), key=lambda p: (p.name[:16], p.stat().st_mtime_ns))
+        for path in paths[: -MOST_FILES - 1 : -1]:
+            frame = pd.read_parquet(path)
+            if frame["champion"].iloc[0] != champion:
+                return
+            yield frame
+
+    def scored(self, champion: str, windows: Windows, steps: int) -> pd.DataFrame:
+        """The forecasts of the newest `steps` times that were measured, each beside its actual `y`.
+
+        Of two forecasts from one cutoff the later counts. Fallbacks do not: an outage is no drift.
+        """
+        rows = np.flatnonzero(~np.isnan(windows.actual))
+        actuals = pd.DataFrame(
+            {
+                "unique_id": pd.array(windows.ids, dtype="str").take(windows.series_of(rows)),
+                "ds": windows.stamps(rows),
+                "y": windows.actual[rows],
+            }
+        )
+        measured, frames = pd.Index(actuals["ds"].unique()), []
+        newest = measured[:0]
+        for frame in self.newest_first(champion):
+            if len(newest) == steps and frame["ds"].max() < newest[0]:
+                break
+            frames.append(frame := frame[~frame["fallback"]])
+            newest = newest.union(measured.intersection(pd.Index(frame["ds"]))).sort_values()[-steps:]
+        if not len(newest):
+            return actuals[:0]
+        issued = pd.concat(frames).drop_duplicates(KEYS).astype({"unique_id": "str"})
+        return issued.merge(actuals[actuals["ds"].isin(newest)]).sort_values(KEYS, ignore_index=True)
+
+
+def drift_steps(windows: Windows, setting: int | None) -> int:
+    return setting or SEASONS * max(windows.layout.horizon, windows.layout.season, 8)
+
+
+def live_score(
+    scored: pd.DataFrame, needed: int, units: dict[str, float], test_error: float
+) -> LiveScore | None:
+    """`test_error` is in `units`, one per series. A series without one was not tested, and is left out."""
+    scored = scored[scored["unique_id"].isin(units)]
+    if scored.empty:
+        return None
+    errors, unit = scored["forecast"] - scored["y"], scored["unique_id"].map(units).astype(float)
+    rounding = 1e-5 * float((scored["y"] / unit).abs().max())  # a test error of zero is no yardstick
+    return LiveScore(
+        steps=scored["ds"].nunique(),
+        needed=needed,
+        first_cutoff=str(scored["cutoff"].min()),
+        rmse=float(np.sqrt((errors**2).mean())),
+        mae=float(errors.abs().mean()),
+        coverage_80=float(scored["y"].between(scored["lo_80"], scored["hi_80"]).mean()),
+        ratio=float(np.sqrt(((errors / unit) ** 2).mean())) / max(test_error, rounding, 1e-12),
+    )
+
+
+def has_drifted(score: LiveScore | None, limit: float) -> bool:
+    return score is not None and score.steps >= score.needed and score.ratio > limit

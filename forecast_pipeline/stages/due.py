@@ -1,0 +1,104 @@
+"""What a dataset in operation is due for. Sensors and schedules ask; nothing here trains. Free of torch."""
+
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from forecast_pipeline.errors import UserError
+from forecast_pipeline.serving.blueprint import Card
+from forecast_pipeline.settings import Settings
+from forecast_pipeline.stages.data import Origin, source_hash
+from forecast_pipeline.stages.drift import LiveScore, has_drifted
+from forecast_pipeline.storage import records
+from forecast_pipeline.storage.project import Dataset, Project
+
+TASK = (
+    "target",
+    "series_id",
+    "past_covariates",
+    "future_covariates",
+    "weather_file",
+    "timezone",
+    "resample",
+    "resample_by",
+    "horizon",
+    "issue_time",
+)
+
+
+def active_datasets(project: Project) -> list[str]:
+    """Without those whose file is gone. One that is broken stays, so that its run can say what is wrong."""
+
+    def is_retired(name: str) -> bool:
+        try:
+            return (project.output / name).exists() and not any(
+                path.exists() for path in project.sources(name)
+            )
+        except (UserError, OSError):
+            return False
+
+    return [name for name in project.dataset_names() if not is_retired(name)]
+
+
+def is_deployed(dataset: Dataset) -> bool:
+    return dataset.versions.state().version is not None
+
+
+def deployed_task(dataset: Dataset) -> dict[str, Any]:
+    """The overrides under which a run forecasts what the deployed model does.
+
+    A model for another task is deployed without the gate, which no unattended run should bring about. The
+    two differ if the model came from a run with overrides, or if the TOML has been edited since.
+    """
+    chosen = records.read(dataset.versions.deployed(), "model", Card).blueprint.settings
+    defaults = Settings()
+    task = {name: chosen.get(name, getattr(defaults, name)) for name in TASK}
+    task = {name: tuple(value) if isinstance(value, list) else value for name, value in task.items()}
+    return {name: value for name, value in task.items() if value != getattr(dataset.settings, name)}
+
+
+def needs_refresh(dataset: Dataset) -> bool:
+    """Whether the last forecast is from other rows, other weather or another version. Reads the files."""
+    if (last := dataset.artifacts.find("forecast")) is None:
+        return True
+    now = source_hash(dataset.source), weather_hash(dataset), dataset.versions.state().version
+    return now != tuple(last.summary[name] for name in ("data_hash", "weather_hash", "model_version"))
+
+
+def weather_hash(dataset: Dataset) -> str | None:
+    weather = dataset.settings.weather_file
+    return source_hash(Path(weather)) if weather else None
+
+
+def needs_retraining(dataset: Dataset) -> bool:
+    state = dataset.versions.state()
+    return not state.pinned and source_hash(dataset.source) != state.data_hash
+
+
+def needs_search(dataset: Dataset) -> bool:
+    if dataset.versions.state().pinned or (champion := dataset.artifacts.find("champion")) is None:
+        return False
+    searched = dataset.artifacts.get("windows", champion.summary["windows"]).read("origin", Origin)
+    return source_hash(dataset.source) != searched.data_hash
+
+
+def drifted_forecast(dataset: Dataset) -> str | None:
+    """The fingerprint of the last forecast, if it shows drift on rows that no search has had yet.
+
+    So after a search, whatever the gate made of it, the next needs a whole window of new evidence.
+    """
+    last, snapshot = dataset.artifacts.find("forecast"), dataset.artifacts.find("scaled_splits")
+    if last is None or snapshot is None or last.summary["live"] is None or dataset.versions.state().pinned:
+        return None
+    live = LiveScore(**last.summary["live"])
+    if not has_drifted(live, dataset.settings.drift_ratio):
+        return None
+    return (
+        last.fingerprint if _instant(live.first_cutoff) >= _instant(snapshot.summary["test"]["end"]) else None
+    )
+
+
+def _instant(time: str) -> int:
+    """Rows without a time column are numbered."""
+    return int(time) if time.isdigit() else pd.Timestamp(time).as_unit("us").asm8.astype(int)

@@ -1,0 +1,86 @@
+"""Removing results and model versions that nothing needs any more."""
+
+import contextlib
+import re
+import uuid
+from collections.abc import Iterator
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from forecast_pipeline.errors import UserError
+from forecast_pipeline.storage import files, records
+from forecast_pipeline.storage.artifacts import Artifact
+from forecast_pipeline.storage.project import Dataset
+
+FINGERPRINT = re.compile(r"\b[0-9a-f]{16}\b")
+# A tune reads these long after it looked up which is current. Their trial caches go with `windows`.
+READ_BY_A_TUNE = ("scaled_splits", "windows", "anchor", "baselines", "search_result", "final_model")
+
+
+def prune(dataset: Dataset, keep: int, dry_run: bool = False) -> list[tuple[Path, int]]:
+    """Remove all but the `keep` newest results of each stage and model versions. Returns them with bytes.
+
+    Never removed: current results and what they were made from, the deployed version with its champion,
+    the version that a rollback returns to, trials, issued forecasts, and whatever a run is working with.
+    """
+    if keep < 0:
+        raise UserError(f"`keep` is {keep}. It must be 0 or more.")
+    if not dataset.output.exists():
+        return []
+    with contextlib.ExitStack() as locks:
+        stages = dataset.artifacts.stages()
+        idle = [stage for stage in stages if _take(locks, dataset.artifacts.lock(stage))]
+        if any(stage.startswith(READ_BY_A_TUNE) for stage in set(stages) - set(idle)):
+            idle = [stage for stage in idle if not stage.startswith(READ_BY_A_TUNE)]
+        old = _old_results(dataset, idle, keep)
+        old += [cache for path in old if (cache := dataset.trial_cache(path.name).folder).exists()]
+        locks.enter_context(dataset.versions.locked())
+        old += _old_versions(dataset, keep)
+        sizes = [
+            (path, sum(file.stat().st_size for file in path.rglob("*") if file.is_file())) for path in old
+        ]
+        for path in () if dry_run else old:
+            # Under its own name, half a folder would pass for a cache hit.
+            files.remove(path.rename(path.with_name(f"{files.TEMPORARY_PREFIX}{uuid.uuid4().hex}")))
+    return sizes
+
+
+def _take(locks: contextlib.ExitStack, lock: FileLock) -> bool:
+    try:
+        locks.enter_context(lock.acquire(blocking=False))
+    except Timeout:
+        return False
+    return True
+
+
+def _old_results(dataset: Dataset, stages: list[str], keep: int) -> list[Path]:
+    artifacts = dataset.artifacts
+    history = {stage: artifacts.history(stage) for stage in artifacts.stages()}
+    roots = [current.fingerprint for stage in history if (current := artifacts.find(stage))]
+    roots += [artifact.fingerprint for results in history.values() for artifact in results[:keep]]
+    if dataset.versions.state().version is not None:
+        roots.append(records.read_json(dataset.versions.deployed() / "model.json")["champion"])
+    needed = set(_with_sources(roots, [artifact for results in history.values() for artifact in results]))
+    return [
+        artifact.path for stage in stages for artifact in history[stage] if artifact.fingerprint not in needed
+    ]
+
+
+def _with_sources(roots: list[str], stored: list[Artifact]) -> Iterator[str]:
+    """A summary names the results that it was made from by their fingerprints."""
+    unvisited: dict[str, list[Artifact]] = {}
+    for artifact in stored:
+        unvisited.setdefault(artifact.fingerprint, []).append(artifact)
+    waiting = list(roots)
+    while waiting:
+        yield (name := waiting.pop())
+        for artifact in unvisited.pop(name, ()):
+            waiting += FINGERPRINT.findall(records.to_json(artifact.summary))
+
+
+def _old_versions(dataset: Dataset, keep: int) -> list[Path]:
+    versions = dataset.versions
+    kept = versions.kept()[::-1]
+    needed = {*kept[:keep], versions.state().version, versions.previous()}
+    return [versions.path(version) for version in kept if version not in needed]

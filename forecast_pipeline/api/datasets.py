@@ -1,6 +1,5 @@
 """From what a caller names (a dataset, a file or a DataFrame, with settings) to a dataset of a project."""
 
-import dataclasses
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -10,14 +9,13 @@ from typing import Any
 import pandas as pd
 
 from forecast_pipeline.errors import UserError
-from forecast_pipeline.schema import changed, part
+from forecast_pipeline.schema import part
 from forecast_pipeline.series.loading import Source, as_path, write_frame
 from forecast_pipeline.series.reading import SUFFIXES, read, source_files
-from forecast_pipeline.series.settings import QUANTITIES, SPELLING, ReadSettings
-from forecast_pipeline.serving.blueprint import Card
+from forecast_pipeline.series.settings import ReadSettings
 from forecast_pipeline.settings import plain_values, resolve
 from forecast_pipeline.stages.data import check_task
-from forecast_pipeline.storage import files, records
+from forecast_pipeline.storage import files
 from forecast_pipeline.storage.project import Dataset, Project, absolute_paths, safe_name
 from forecast_pipeline.storage.registration import Registration, plan_experiment, plan_registration
 
@@ -56,22 +54,6 @@ def find_dataset(
     raise UserError(
         f"{target} is not the file of a dataset in {project.data}. Name the dataset first, then the file."
     )
-
-
-def deployed_reading(dataset: Dataset) -> dict[str, Any]:
-    """The overrides that read a dataset as its deployed model needs it, one-off flags of its run included."""
-    own = part(dataset.settings, ReadSettings)
-    model = records.read(dataset.versions.deployed(), "model", Card).blueprint.reading
-    needed = dataclasses.replace(model, **spelling_of(dataset))
-    if model.weather_file and own.weather_file:
-        needed = dataclasses.replace(needed, weather_file=own.weather_file)
-    names = (*QUANTITIES, *SPELLING)
-    return {name: getattr(needed, name) for name in names if getattr(needed, name) != getattr(own, name)}
-
-
-def spelling_of(dataset: Dataset) -> dict[str, Any]:
-    """How a file is written may change after training, as when a new code for missing readings appears."""
-    return {name: value for name, value in changed(dataset.settings).items() if name in SPELLING}
 
 
 @dataclass(frozen=True)

@@ -7,12 +7,13 @@ from typing import Any
 
 import pandas as pd
 
-from forecast_pipeline.api.datasets import as_overrides, deployed_reading, find_dataset, spelling_of
+from forecast_pipeline.api.datasets import as_overrides, find_dataset
 from forecast_pipeline.errors import UserError
 from forecast_pipeline.evaluation.settings import OutputSettings
 from forecast_pipeline.schema import changed, part
 from forecast_pipeline.series.loading import Source
 from forecast_pipeline.serving.model import Model, require_usable
+from forecast_pipeline.stages.data import deployed_reading, spelling_of
 from forecast_pipeline.storage.project import Dataset, Project
 
 

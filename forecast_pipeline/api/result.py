@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from forecast_pipeline.storage.artifacts import Artifact, Summary
-from forecast_pipeline.storage.project import Dataset
+from forecast_pipeline.storage.project import Dataset, Project
 
 if TYPE_CHECKING:
     from forecast_pipeline.serving.model import Model
@@ -26,6 +26,11 @@ class Result:
     @classmethod
     def of(cls, dataset: Dataset) -> "Result":
         return cls(dataset, {stage: dataset.artifacts.current(stage) for stage in STAGES})
+
+    @staticmethod
+    def made_since(project: Project, name: str, start: float) -> bool:
+        artifacts = project.artifacts(name)
+        return all(artifacts.find(stage) and artifacts.made_current_at(stage) >= start for stage in STAGES)
 
     def __repr__(self) -> str:
         return f"Result({self.name!r}: {self.verdict})"

@@ -13,6 +13,7 @@ from forecast_pipeline.cli.options import (
     Assignments,
     Device,
     ProjectFolder,
+    Promote,
     SeriesId,
     Target,
     Time,
@@ -56,9 +57,7 @@ def run(
     experiment: Annotated[
         str | None, option("--experiment", "NAME", "Keep this run beside the others, as DATASET-NAME.")
     ] = None,
-    promote: Annotated[
-        bool, typer.Option("--promote", help="Deploy the champion even if it has not passed the gate.")
-    ] = False,
+    promote: Promote = False,
     project: ProjectFolder = None,
 ) -> None:
     """Tune, test and report, then deploy and forecast."""
@@ -99,8 +98,10 @@ def run(
         from forecast_pipeline.defs.local import run_tune
 
         errors = run_tune(home, names, overrides, report, promote=promote, started=started)
-    for done in (dataset for dataset in names if errors[dataset] is None):
-        printing.result(Result.of(home.dataset(done, overrides)))
+    for done in names:
+        # One optimizer's error leaves the others their report.
+        if errors[done] is None or Result.made_since(home, done, started):
+            printing.result(Result.of(home.dataset(done, overrides)))
     _raise_failures(errors)
 
 

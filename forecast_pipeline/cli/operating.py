@@ -10,6 +10,7 @@ from forecast_pipeline.cli.options import (
     DatasetName,
     Device,
     ProjectFolder,
+    Promote,
     Workers,
     option,
     project_of,
@@ -35,7 +36,9 @@ def ui(
     """Start the Dagster UI and its daemon."""
     from forecast_pipeline.defs.ui import serve
 
-    raise typer.Exit(serve(project_of(context, project), port))
+    home = project_of(context, project)
+    print(f"Starting Dagster for {home.root} at http://127.0.0.1:{port}. Stop it with Ctrl-C.", flush=True)
+    raise typer.Exit(serve(home, port))
 
 
 def retrain(
@@ -44,16 +47,17 @@ def retrain(
     workers: Workers = None,
     device: Device = None,
     assignments: Assignments = None,
+    promote: Promote = False,
     project: ProjectFolder = None,
 ) -> None:
     """Train on the newest rows, without a search."""
-    from forecast_pipeline.api.datasets import deployed_reading
     from forecast_pipeline.cli import printing
     from forecast_pipeline.defs.local import run_retrain
+    from forecast_pipeline.stages.data import deployed_reading
 
     dataset = _dataset(context, project, name)
     overrides = deployed_reading(dataset) | settings_of(assignments, workers=workers, device=device)
-    run_retrain(dataset.project, dataset.name, overrides)
+    run_retrain(dataset.project, dataset.name, overrides, promote=promote)
     printing.deployment(dataset.artifacts.current("deployed_model").summary)
     printing.fallbacks(dataset.artifacts.current("forecast").summary["fallback_reasons"])
     print(f"Forecast: {dataset.output / 'forecast.csv'}")
@@ -97,7 +101,7 @@ def prune(
         list[str] | None,
         typer.Argument(metavar="[DATASET]...", help="By default all of data/.", show_default=False),
     ] = None,
-    keep: Annotated[int, typer.Option(metavar="N", min=1, help="The newest of each kind to keep.")] = 3,
+    keep: Annotated[int, typer.Option(metavar="N", min=0, help="The newest of each kind to keep.")] = 3,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="List, and remove nothing.")] = False,
     project: ProjectFolder = None,
 ) -> None:

@@ -24,6 +24,7 @@ Assignments = Annotated[
     list[str] | None, option("--set", "KEY=VALUE", "Any setting, its value in TOML syntax. Repeatable.")
 ]
 Workers = Annotated[int | None, option("--workers", "N", "Trainings at once.")]
+Promote = Annotated[bool, typer.Option("--promote", help="Deploy the champion without the gate.")]
 Device = Annotated[str | None, option("--device", "auto|cpu|cuda|mps", "Where to train.")]
 
 

@@ -51,8 +51,14 @@ class Unscaled(nn.Module):
             ahead[..., :3].float(),
         )
         forecast = self.ensemble(batch).double() * scale[..., 0] + offset[..., 0]
-        bounds = self.output.lower_bound, self.output.upper_bound
-        return forecast if bounds == (None, None) else forecast.clamp(*bounds)
+        # The exporter writes an invalid graph for `clamp` with one bound in double precision.
+        for bound, hold in (
+            (self.output.lower_bound, torch.maximum),
+            (self.output.upper_bound, torch.minimum),
+        ):
+            if bound is not None:
+                forecast = hold(forecast, torch.tensor(bound, dtype=forecast.dtype))
+        return forecast
 
 
 def onnx_inputs(model: Model, windows: Windows) -> dict[str, dict[str, np.ndarray]]:

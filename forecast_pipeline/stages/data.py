@@ -4,13 +4,14 @@ import dataclasses
 from dataclasses import dataclass
 from itertools import compress
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from forecast_pipeline.errors import UserError
 from forecast_pipeline.fingerprints import fingerprint
-from forecast_pipeline.schema import part
+from forecast_pipeline.schema import changed, part
 from forecast_pipeline.search.space import Range
 from forecast_pipeline.series.clean import clean
 from forecast_pipeline.series.clean_series import CleanSeries
@@ -22,12 +23,12 @@ from forecast_pipeline.series.origins import Origins, OriginSettings, between, p
 from forecast_pipeline.series.reading import RawSeries, read, source_files
 from forecast_pipeline.series.reading.sources import require_small
 from forecast_pipeline.series.scale import Scaler, ScaleSettings, fit_scaler
-from forecast_pipeline.series.settings import ReadSettings
+from forecast_pipeline.series.settings import QUANTITIES, SPELLING, ReadSettings
 from forecast_pipeline.series.split import Split, SplitSettings, split_rows
 from forecast_pipeline.series.summary import summarize
 from forecast_pipeline.series.weather_file import read_weather
 from forecast_pipeline.series.windows import Windows, build_windows, series_bounds
-from forecast_pipeline.serving.blueprint import columns_read
+from forecast_pipeline.serving.blueprint import Card, columns_read
 from forecast_pipeline.settings import Settings
 from forecast_pipeline.storage import files, records
 from forecast_pipeline.storage.artifacts import Artifact, Summary
@@ -103,6 +104,22 @@ def current_rows(
         if same and cleaned.summary["frequency"] == frequency
         else load_rows(dataset.source, reading, frequency)
     )
+
+
+def deployed_reading(dataset: Dataset) -> dict[str, Any]:
+    """The overrides that read a dataset as its deployed model needs it, one-off flags of its run included."""
+    own = part(dataset.settings, ReadSettings)
+    model = records.read(dataset.versions.deployed(), "model", Card).blueprint.reading
+    needed = dataclasses.replace(model, **spelling_of(dataset))
+    if model.weather_file and own.weather_file:
+        needed = dataclasses.replace(needed, weather_file=own.weather_file)
+    names = (*QUANTITIES, *SPELLING)
+    return {name: getattr(needed, name) for name in names if getattr(needed, name) != getattr(own, name)}
+
+
+def spelling_of(dataset: Dataset) -> dict[str, Any]:
+    """How a file is written may change after training, as when a new code for missing readings appears."""
+    return {name: value for name, value in changed(dataset.settings).items() if name in SPELLING}
 
 
 def scaled_splits(dataset: Dataset) -> Artifact:

@@ -35,7 +35,7 @@ class Dataset:
 
     @property
     def artifacts(self) -> Artifacts:
-        return Artifacts(self.output / "artifacts")
+        return self.project.artifacts(self.name)
 
     @property
     def versions(self) -> Versions:
@@ -64,6 +64,9 @@ class Project:
     @property
     def trials(self) -> TrialStore:
         return TrialStore(self.output)
+
+    def artifacts(self, name: str) -> Artifacts:
+        return Artifacts(self.output / name / "artifacts")
 
     def dataset_names(self) -> list[str]:
         """Never raises over one broken dataset. A file that only serves as a `weather_file` is none."""

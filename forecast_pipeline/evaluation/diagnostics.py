@@ -10,7 +10,7 @@ from forecast_pipeline.evaluation.backtest import Backtest
 from forecast_pipeline.series import calendar
 
 PEAK_SHARE = 0.05
-BINS = 41
+MOST_BINS = 41
 STRETCH_STEPS = (48, 400)
 LAGGING = 0.5  # a sound forecast this near to persistence has an RMSE only a tenth below it
 WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
@@ -81,7 +81,8 @@ def histogram(backtest: Backtest, errors: np.ndarray) -> pd.DataFrame:
     """Centred on 0. The two outer bins also hold the largest 1% of the errors."""
     values = errors[backtest.counted]
     reach = max(float(np.quantile(np.abs(values), 0.99)), backtest.rounding)
-    counts, edges = np.histogram(values.clip(-reach, reach), BINS, (-reach, reach))
+    bins = min(MOST_BINS, 2 * int(np.sqrt(len(values))) + 1)
+    counts, edges = np.histogram(values.clip(-reach, reach), bins, (-reach, reach))
     return pd.DataFrame({"low": edges[:-1], "high": edges[1:], "share": counts / len(values)})
 
 

@@ -42,9 +42,11 @@ def best_by(search: pd.DataFrame, cost: str, budgets: np.ndarray) -> np.ndarray:
     return np.where(np.isfinite(best), best, np.nan)
 
 
-def at_equal_cost(trials: pd.DataFrame) -> tuple[float, pd.DataFrame]:
-    """The seconds that the cheapest search spent, and every search's best by then: seeds by optimizers."""
+def at_equal_cost(trials: pd.DataFrame) -> tuple[pd.Series, pd.DataFrame]:
+    """Per seed, the seconds that its cheapest search spent, and each optimizer's best score by then."""
     searches = of_shared_length(trials).groupby(SEARCH, sort=False)
-    budget = float(searches["spent"].max().min())
-    best = pd.Series({key: best_by(search, "spent", np.array([budget]))[0] for key, search in searches})
-    return budget, best.unstack(0)[trials["optimizer"].unique()].rename_axis("seed")
+    budgets = searches["spent"].max().groupby("seed").min()
+    best = {key: best_by(search, "spent", budgets[[key[1]]].to_numpy())[0] for key, search in searches}
+    return budgets, pd.Series(best).unstack(0).reindex(columns=trials["optimizer"].unique()).rename_axis(
+        "seed"
+    )

@@ -17,7 +17,7 @@ class Text:
 
 @dataclass(frozen=True)
 class Command:
-    text: str
+    parts: list[str]  # a line may break between them
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,7 @@ class Chart:
     svg: str
     caption: str
     wide: bool = False
+    narrow: str = ""  # a second drawing for phones, on which a wide chart otherwise scrolls
 
 
 @dataclass(frozen=True)

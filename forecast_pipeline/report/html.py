@@ -11,7 +11,7 @@ from forecast_pipeline.report import wording
 
 
 def _with_code(text: str) -> Markup:
-    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(text)))
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(text))))
 
 
 def _image_address(svg: str) -> str:
@@ -32,7 +32,7 @@ _templates.filters |= {
     "folder_address": lambda name: quote(name, safe=""),
     "kind": lambda block: type(block).__name__,
     "number": wording.number,
-    "change": wording.change,
+    "better_or_worse": wording.better_or_worse,
     "p_phrase": wording.p_phrase,
 }
 

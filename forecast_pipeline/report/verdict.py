@@ -72,9 +72,7 @@ def _choice(evidence: Evidence) -> str:
         what = f"the network tuned by {name}" if role == "tuned" else f"the pretrained model {name}"
         return f"Use the champion, which is {what}: it won on the validation rows."
     networks = [name for name in evidence.weights if evidence.role(name) == "tuned"]
-    parts = {
-        NAMES.get(name, name): weight for name, weight in evidence.weights.items() if name not in networks
-    }
+    parts = {name: weight for name, weight in evidence.weights.items() if name not in networks}
     if networks:
         parts[count(len(networks), "tuned network")] = sum(evidence.weights[name] for name in networks)
     if len(parts) == 1:
@@ -101,7 +99,9 @@ def _against_rival(evidence: Evidence) -> str:
     score = number(evidence.scores.loc[name, "scaled_rmse"])
     if evidence.backtest.is_exact(name) and not comparison.gain:
         return f"So does {NAMES.get(name, name)}."
-    text = f"That is {difference(comparison)} the best {other}baseline, {name} ({score}){noise(comparison)}."
+    subject = "Its error" if evidence.backtest.is_exact("champion") else "That"
+    rival = f"the best {other}baseline, {name} ({score})"
+    text = f"{subject} is {difference(comparison)} {rival}{noise(comparison)}."
     if comparison.gain < 0:
         text += f" So the baseline {name} wins on the test rows."
     return text
@@ -148,7 +148,9 @@ def _caveats(evidence: Evidence) -> list[str]:
             f"The search is partial: the time limit cut {listed(partial)} short. Run again to go on."
         )
     if evidence.left_out:
-        caveats.append(f"Left out: {listed(list(evidence.left_out), len(evidence.left_out))}.")
+        caveats.append(
+            f"Left out of the comparison: {listed(list(evidence.left_out), len(evidence.left_out))}."
+        )
     if source.too_short:
         caveats.append(f"Too short to be scored: {count(len(source.too_short), 'series', 'series')}.")
     if (coming := evidence.coming) is not None:

@@ -3,6 +3,8 @@
 import math
 import re
 from collections.abc import Sequence
+from itertools import accumulate
+from unicodedata import east_asian_width
 
 MOST_NAMED = 5
 STEP_NOUNS = {
@@ -18,13 +20,13 @@ STEP_NOUNS = {
 }
 
 
-def number(value: float | None) -> str:
-    """Four significant digits, with no exponent at everyday sizes."""
-    if value is None or not math.isfinite(value):
+def number(value: float, digits: int = 4) -> str:
+    """With at least that many significant digits, and no exponent at everyday sizes."""
+    if not math.isfinite(value):
         return "–"
     if value and not 1e-4 <= abs(value) < 1e12:
         return f"{value:.2e}".replace("-", "−")
-    decimals = max(0, 3 - math.floor(math.log10(float(f"{abs(value):.4g}")))) if value else 0
+    decimals = max(0, digits - 1 - math.floor(math.log10(float(f"{abs(value):.{digits}g}")))) if value else 0
     return f"{value or 0:,.{decimals}f}".replace("-", "−")
 
 
@@ -62,10 +64,12 @@ def listed(names: Sequence[str], most: int = MOST_NAMED) -> str:
     return f"{', '.join(shown[:-1])} and {shown[-1]}" if len(shown) > 1 else "".join(shown)
 
 
-def label(name: object, longest: int = 22) -> str:
+def label(name: object, longest: int = 18) -> str:
     """A user's name that fits an axis, without the characters that XML forbids."""
     text = re.sub(r"[\x00-\x1f\ufffe\uffff]", " ", str(name))
-    return text if len(text) <= longest else f"{text[: longest - 1]}…"
+    widths = accumulate(2 if east_asian_width(character) in "WF" else 1 for character in text)
+    fitting = sum(width <= longest for width in widths)
+    return text if fitting == len(text) else f"{text[: fitting - 1]}…"
 
 
 def moment(time: object) -> str:
@@ -76,11 +80,18 @@ def moment(time: object) -> str:
     return text[:16] + text[19:] if text[16:19] == ":00" else text
 
 
-def change(share: float | None) -> str:
-    if share is None or not math.isfinite(share):
+def change(share: float) -> str:
+    if not math.isfinite(share):
         return "–"
     text = f"{share:+,.1%}" if abs(share) < 1 else f"{share:+,.0%}"
     return "0.0%" if text[1:] == "0.0%" else text.replace("-", "−")
+
+
+def better_or_worse(change: float | None) -> str:
+    """A change in error. In large type, a plus sign would pass for good news."""
+    if change is None:
+        return "worse"
+    return f"{percent(change)} {'worse' if change > 0 else 'better'}" if change else "the same"
 
 
 def step_name(frequency: str | None) -> str:

@@ -33,7 +33,7 @@ def bars(
     longest = values.max() or 1.0
     places = np.arange(len(values))
     axes.hlines(places, 0, values, colors=colours, linewidth=10)
-    for place, name, value in zip(places, values.index, values, strict=True):
+    for place, (name, value) in enumerate(values.items()):
         axes.text(-0.02 * longest, place, name, ha="right", va="center")
         axes.text(value + 0.02 * longest, place, show(value), va="center")
     axes.set(xlim=(0, 1.22 * longest), ylim=(len(values) - 0.4, -0.6), yticks=[])

@@ -22,6 +22,7 @@ from forecast_pipeline.report.figures.style import (
 from forecast_pipeline.report.wording import label
 
 BUCKETS = 400
+LONGEST_LABEL = 28
 FEW_POINTS = 30  # these get markers, or a horizon of one step would be invisible
 # For ticks that are years, months, days, hours, minutes and seconds apart.
 DATE_FORMATS = {
@@ -45,17 +46,25 @@ def forecast(history: pd.DataFrame, coming: pd.DataFrame, y: str, width: float =
     """One series' forecast with every interval that it has, after its last few horizons."""
     history = history[history["ds"] <= coming["cutoff"].iloc[0]] if len(history) else history
     history = history.tail(max(3 * len(coming), 36))
-    axes = _time_canvas(coming["ds"], y, width, 2.6)
+    levels = sorted((name[3:] for name in coming if name.startswith("lo_")), key=float)
+    columns = 6 if width == WIDE else 3
+    axes = _time_canvas(coming["ds"], y, width, 2.6, legend_rows=-(-(2 + len(levels)) // columns))
     if len(history):
         history = history.iloc[extremes(history["y"].to_numpy())]
         axes.plot(_clock(history["ds"]), history["y"], color=INK, linewidth=1.1, label="measured")
     times = _clock(coming["ds"])
     marker = "o" if len(coming) <= FEW_POINTS else ""
     axes.plot(times, coming["forecast"], color=BLUE, marker=marker, markersize=2.5, label="forecast")
-    levels = sorted((name[3:] for name in coming if name.startswith("lo_")), key=float)
     for index, level in enumerate(levels):
-        _band(axes, times, coming[f"lo_{level}"], coming[f"hi_{level}"], f"{level}%", 0.24 / (1 + index))
-    legend(axes, 6)
+        _band(
+            axes,
+            times,
+            coming[f"lo_{level}"],
+            coming[f"hi_{level}"],
+            f"{level}% interval",
+            0.24 / (1 + index),
+        )
+    legend(axes, columns)
     return axes
 
 
@@ -64,7 +73,7 @@ def stretch(frame: pd.DataFrame, rival: str, y: str) -> Axes:
     axes, times = _time_canvas(frame["ds"], y, WIDE, 2.3), _clock(frame["ds"])
     marker = "o" if frame["champion"].count() <= FEW_POINTS or _has_lone_points(frame["champion"]) else ""
     axes.plot(times, frame["y"], color=INK, linewidth=1.1, label="measured", zorder=4)
-    axes.plot(times, frame["champion"], color=BLUE, marker=marker, markersize=2.5, label="champion", zorder=3)
+    axes.plot(times, frame["champion"], color=BLUE, marker=marker, markersize=2.5, label="champion")
     axes.plot(times, frame[rival], color=ORANGE, linewidth=1.1, linestyle=DASHES[1], label=rival)
     _band(axes, times, frame["low"], frame["high"], "80% interval", 0.2)
     legend(axes)
@@ -93,12 +102,18 @@ def _band(axes: Axes, times: np.ndarray, low: pd.Series, high: pd.Series, name: 
         axes.fill_between(times, low, high, color=BLUE, alpha=alpha, linewidth=0, label=name)
 
 
-def _time_canvas(times: pd.Series, y: str, width: float, height: float) -> Axes:
+def _time_canvas(times: pd.Series, y: str, width: float, height: float, legend_rows: int = 1) -> Axes:
     if not pd.api.types.is_datetime64_any_dtype(times):
-        axes = canvas("row", label(y), width, height)
+        axes = canvas("row", label(y, LONGEST_LABEL), width, height, legend_rows=legend_rows)
         whole_ticks(axes)
         return axes
-    axes = canvas(f"time ({times.dt.tz})" if times.dt.tz else "time", label(y), width, height)
+    axes = canvas(
+        f"time ({times.dt.tz})" if times.dt.tz else "time",
+        label(y, LONGEST_LABEL),
+        width,
+        height,
+        legend_rows=legend_rows,
+    )
     locator = AutoDateLocator(minticks=3, maxticks=9 if width == WIDE else 6)
     axes.xaxis.set_major_locator(locator)
     axes.xaxis.set_major_formatter(ConciseDateFormatter(locator, **DATE_FORMATS))

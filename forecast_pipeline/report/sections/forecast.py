@@ -14,23 +14,23 @@ def blocks(evidence: Evidence) -> list[Block]:
     if (coming := evidence.coming) is None:
         return [Text("No forecast has been issued yet. It appears here once `forecast` is materialized.")]
     frame = coming.frame
-    names = frame["unique_id"].unique()
+    names = frame.sort_values("fallback", kind="stable")["unique_id"].unique()
     version = frame["model_version"].iloc[0]
     found: list[Block] = [*_warnings(coming)]
     for index, name in enumerate(names[:SERIES_SHOWN], 1):
         own, lone = frame[frame["unique_id"] == name], len(names) == 1
         history = coming.history[coming.history["unique_id"] == name]
-        axes = timelines.forecast(history, own, coming.target, WIDE if lone else HALF)
+        small = svg(timelines.forecast(history, own, coming.target, HALF))
         caption = f"{count(len(own), 'step')} from {moment(own['ds'].iloc[0])}"
         caption += f", by model version {version}." if not own["fallback"].iloc[0] else ", by the fallback."
         if lone:
-            found.append(
-                Chart("forecast", svg(axes), f"{caption} The values are in `forecast.csv`.", wide=True)
-            )
+            wide = svg(timelines.forecast(history, own, coming.target, WIDE))
+            caption += " The values are in `forecast.csv`."
+            found.append(Chart("forecast", wide, caption, wide=True, narrow=small))
         else:
-            found.append(Chart(f"forecast_{index}", svg(axes), f"{name}: {caption}"))
+            found.append(Chart(f"forecast_{index}", small, f"{name}: {caption}"))
     if len(names) > SERIES_SHOWN:
-        found.append(Text(f"These are the first {SERIES_SHOWN} of {len(names):,} series in `forecast.csv`."))
+        found.append(Text(f"These are {SERIES_SHOWN} of {len(names):,} series in `forecast.csv`."))
     if len(frame) <= FEW_STEPS and len(names) == 1:
         columns = {"ds": Column("Time", moment), "forecast": Column("Forecast", number)}
         columns |= {"lo_80": Column("80% from", number), "hi_80": Column("to", number)}

@@ -24,8 +24,8 @@ def blocks(evidence: Evidence) -> list[Block]:
     columns |= {
         "rmse": Column("RMSE", number),
         "mae": Column("MAE", number),
-        "mape": Column("MAPE %", "{:,.2f}".format),
-        "smape": Column("sMAPE %", "{:.2f}".format),
+        "mape": Column("MAPE\xa0%", "{:,.2f}".format),
+        "smape": Column("sMAPE\xa0%", "{:.2f}".format),
         "mase": Column("MASE", "{:,.3f}".format),
         "r2": Column("R²", lambda value: f"{value:,.3f}".replace("-", "−")),
         "change": Column("Against champion", change),
@@ -38,12 +38,16 @@ def blocks(evidence: Evidence) -> list[Block]:
         f"{name} {weight:.0%}" for name, weight in sorted(evidence.weights.items(), key=lambda w: -w[1])
     ]
     return [
-        Chart("leaderboard", svg(chart), "Test error of every model. Shorter is better.", wide=True),
+        Chart("leaderboard", svg(chart), "Test error of every model, coloured by its kind.", wide=True),
         Table("leaderboard", table, _caption(evidence), columns, marked="champion"),
         Text(
             f"The champion's weights, from validation rows alone: {listed(weights, len(weights))}. "
             + ("`#2` is an optimizer's runner-up. " if any("#" in name for name in evidence.weights) else "")
             + f"Where a series is too short or has an outage, `{evidence.fallback}` stands in."
+        ),
+        Text(
+            "`naive` (persistence) repeats the last value, `seasonal_naive` repeats the last season, and "
+            "`linear` is a ridge regression. An optimizer's name stands for the network that it tuned."
         ),
         Table("weights", pd.DataFrame(evidence.weights.items(), columns=["member", "weight"])),
     ]

@@ -20,7 +20,7 @@ def blocks(evidence: Evidence) -> list[Block]:
     if partial := [f"`{search.optimizer}`" for search in evidence.searches if not search.complete]:
         text = f"The time limit cut {listed(partial)} short, so only the scores at equal cost compare fairly."
         found.append(Text(text, warning=True))
-    budget, equal = at_equal_cost(evidence.trials)
+    budgets, equal = at_equal_cost(evidence.trials)
     repeats = pd.concat(
         [s.repeats.assign(optimizer=s.optimizer) for s in evidence.searches], ignore_index=True
     )
@@ -35,7 +35,7 @@ def blocks(evidence: Evidence) -> list[Block]:
     if len(equal) > 1:
         axes = searches.repeats(tested, f"test RMSE ({evidence.unit_label})")
         found.append(Chart("repeats", svg(axes), "Each repeat's winner on the test rows. Bars are means."))
-    found += [_summary(evidence, repeats, budget), Table("trials", evidence.trials)]
+    found += [_summary(evidence, repeats, budgets.mean()), Table("trials", evidence.trials)]
     if len(equal) > 1:
         found.append(_per_repeat(evidence, repeats))
     if len(evidence.searches) > 1:
@@ -76,11 +76,14 @@ def _summary(evidence: Evidence, repeats: pd.DataFrame, budget: float) -> Table:
         scores = repeats.groupby("optimizer")[name]
         table[name], columns[name] = scores.mean(), column
         if repeated:
-            table[f"{name}_sd"], columns[f"{name}_sd"] = scores.std(), Column("± sd", "{:,.2g}".format)
+            table[f"{name}_sd"], columns[f"{name}_sd"] = (
+                scores.std(),
+                Column("± sd", lambda sd: number(sd, 2)),
+            )
     caption = (
-        f"“At equal cost” is the best validation score of a trial after {duration(budget)} of training, "
-        "which every search reached. “Confirmed” is the winner's validation score when trained again at "
-        "full length."
+        f"“At equal cost” is the best validation score within the training time of the same seed's "
+        f"cheapest search ({duration(budget)}{' on average' * repeated}). “Confirmed” is the winner's "
+        "validation score when trained again at full length."
     )
     if repeated:
         caption += f" Scores are means and standard deviations over {repeats['seed'].nunique()} repeats."

@@ -14,11 +14,15 @@ import tomlkit
 from forecast_pipeline.report.blocks import Block, Column, Command, Table, Text
 from forecast_pipeline.report.evidence import Evidence
 from forecast_pipeline.search.settings import ComputeSettings
+from forecast_pipeline.settings import merge_layers
+from forecast_pipeline.settings.operation import OperationSettings
 from forecast_pipeline.storage.project import PATH_SETTINGS
 
 PACKAGES = ("forecast-pipeline", "torch", "numpy", "pandas", "scipy", "optuna")
 # The preset's values are spelt out, since one that was set back to the default would otherwise be lost.
-LEFT_OFF = {"file", "preset", "optimizers"} | {field.name for field in fields(ComputeSettings)}
+LEFT_OFF = {"file", "preset", "optimizers"} | {
+    field.name for group in (ComputeSettings, OperationSettings) for field in fields(group)
+}
 
 
 def blocks(evidence: Evidence) -> list[Block]:
@@ -37,7 +41,7 @@ def blocks(evidence: Evidence) -> list[Block]:
     )
     return [
         Text("This command holds every setting that differs from the defaults and can change a result."),
-        Command(command(source.file, settings | {"optimizers": optimizers})),
+        Command(command(source.file, {**settings, "optimizers": optimizers})),
         Table(
             "reproduce",
             table,
@@ -47,16 +51,26 @@ def blocks(evidence: Evidence) -> list[Block]:
     ]
 
 
-def command(file: str, settings: Mapping[str, Any]) -> str:
-    words = ["forecast-pipeline", "run", file]
-    for optimizer in settings.get("optimizers", ()):
-        words += ["--optimizer", optimizer]
-    for name, value in settings.items():
+def command(file: str, settings: Mapping[str, Any]) -> list[str]:
+    """The program with its file, then each option."""
+    parts = [["forecast-pipeline", "run", file]]
+    parts += [["--optimizer", optimizer] for optimizer in settings.get("optimizers", ())]
+    for name, value in _without_implied_space(settings).items():
         if name in PATH_SETTINGS or (name == "pretrained" and Path(value).expanduser().is_absolute()):
             value = PureWindowsPath(value).name  # which splits at either kind of slash
         if name not in LEFT_OFF:
-            words += ["--set", f"{name}={_toml(value).as_string()}"]
-    return shlex.join(words)
+            parts.append(["--set", f"{name}={_toml(value).as_string()}"])
+    return [shlex.join(part) for part in parts]
+
+
+def _without_implied_space(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Giving a setting a value already takes it out of the search space."""
+    given = {name: value for name, value in settings.items() if name != "space"}
+    implied = merge_layers(given).get("space", {})
+    space = {
+        k: edit for k, edit in settings.get("space", {}).items() if edit is not False or k not in implied
+    }
+    return given | ({"space": space} if space else {})
 
 
 def _toml(value: Any) -> tomlkit.items.Item:

@@ -7,7 +7,7 @@ from forecast_pipeline.evaluation.significance import LEVEL
 from forecast_pipeline.report.blocks import Block, Chart, Column, Table, Text
 from forecast_pipeline.report.evidence import Evidence, Search
 from forecast_pipeline.report.figures import scores, searches
-from forecast_pipeline.report.figures.style import BLUE, GREY, svg
+from forecast_pipeline.report.figures.style import BLUE, GREY, WIDE, svg
 from forecast_pipeline.report.wording import listed
 from forecast_pipeline.search.space import Value
 
@@ -70,9 +70,11 @@ def _landscape(evidence: Evidence, best: Search) -> list[Block]:
         100 * table.set_index("setting")["explained"],
         [BLUE if is_clear else GREY for is_clear in clear],
         "variance in trial rank explained (%)",
+        WIDE,
         show="{:.0f}".format,
     )
-    return [*found, Chart("importance", svg(axes), caption), Table("importance", table)]
+    shown = Chart("importance", svg(axes), caption, wide=True) if table["explained"].any() else Text(caption)
+    return [*found, shown, Table("importance", table)]
 
 
 def _training(evidence: Evidence) -> list[Block]:

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
@@ -12,13 +12,18 @@ from forecast_pipeline.errors import UserError
 from forecast_pipeline.evaluation.settings import OutputSettings
 from forecast_pipeline.schema import changed, part
 from forecast_pipeline.series.loading import Source
-from forecast_pipeline.serving.model import Model, require_usable
+from forecast_pipeline.settings import require_usable
 from forecast_pipeline.stages.data import deployed_reading, spelling_of
 from forecast_pipeline.storage.project import Dataset, Project
 
+if TYPE_CHECKING:
+    from forecast_pipeline.serving.model import Model
 
-def load(folder: str | os.PathLike[str]) -> Model:
+
+def load(folder: str | os.PathLike[str]) -> "Model":
     """A model from `Model.save` or `forecast-pipeline export`, or a version in `output/<dataset>/models`."""
+    from forecast_pipeline.serving.model import Model
+
     return Model.load(folder)
 
 
@@ -45,7 +50,7 @@ def predict(
     if data is None and weather is None:
         return _refresh(found, overrides)
     usable = changed(part(found.settings, OutputSettings)) | spelling_of(found) | overrides
-    model = Model.load(found.versions.deployed())
+    model = load(found.versions.deployed())
     if model.card.blueprint.reading.weather_file and weather is None:
         weather = found.settings.weather_file
     return model.predict(found.source if data is None else data, weather=weather, recalibrate=True, **usable)

@@ -2,7 +2,6 @@
 
 import dataclasses
 import os
-from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -31,18 +30,11 @@ from forecast_pipeline.series.windows import Windows, build_windows
 from forecast_pipeline.serving.blueprint import Card
 from forecast_pipeline.serving.calibration import Calibration, Units
 from forecast_pipeline.serving.ensemble import Ensemble
-from forecast_pipeline.settings import plain_values, resolve
+from forecast_pipeline.settings import plain_values, require_usable, resolve
 from forecast_pipeline.storage import files, records
 
 METRICS = "metrics.parquet"
 PRETRAINED_ERRORS = 24  # each costs the pretrained model a forecast
-USABLE = (*(field.name for field in dataclasses.fields(OutputSettings)), *SPELLING)
-
-
-def require_usable(settings: Iterable[str]) -> None:
-    for name in settings:
-        if name not in USABLE:
-            raise UserError(f"`{name}` is fixed in training. A forecast takes only {', '.join(USABLE)}.")
 
 
 @dataclass(frozen=True)

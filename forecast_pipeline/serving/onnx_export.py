@@ -51,14 +51,8 @@ class Unscaled(nn.Module):
             ahead[..., :3].float(),
         )
         forecast = self.ensemble(batch).double() * scale[..., 0] + offset[..., 0]
-        # The exporter writes an invalid graph for `clamp` with one bound in double precision.
-        for bound, hold in (
-            (self.output.lower_bound, torch.maximum),
-            (self.output.upper_bound, torch.minimum),
-        ):
-            if bound is not None:
-                forecast = hold(forecast, torch.tensor(bound, dtype=forecast.dtype))
-        return forecast
+        bounds = self.output.lower_bound, self.output.upper_bound
+        return forecast if bounds == (None, None) else forecast.clamp(*bounds)
 
 
 def onnx_inputs(model: Model, windows: Windows) -> dict[str, dict[str, np.ndarray]]:
@@ -110,8 +104,9 @@ def export_onnx(model: Model, path: Path) -> float:
     traced, checked = example(0), example(len(fitted.ids) - 1)
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"), contextlib.redirect_stdout(io.StringIO()):
+        # The exporter's optimizer breaks a graph that clamps one tensor twice. Runtimes optimize on loading.
         program = torch.onnx.export(
-            module, tensors(traced), input_names=list(traced), output_names=["forecast"]
+            module, tensors(traced), input_names=list(traced), output_names=["forecast"], optimize=False
         )
     assert program is not None
     program.model.metadata_props["series"] = json.dumps(fitted.ids)

@@ -6,6 +6,7 @@ from forecast_pipeline.settings.layers import (
     plain_values,
     preset_names,
     read_toml,
+    require_usable,
     resolve,
 )
 from forecast_pipeline.settings.model import Settings
@@ -17,5 +18,6 @@ __all__ = [
     "plain_values",
     "preset_names",
     "read_toml",
+    "require_usable",
     "resolve",
 ]

@@ -15,16 +15,19 @@ from pydantic import TypeAdapter, ValidationError
 from pydantic_core import PydanticSerializationError, to_jsonable_python
 
 from forecast_pipeline.errors import UserError, suggestion
+from forecast_pipeline.evaluation.settings import OutputSettings
 from forecast_pipeline.models.recipe import Recipe
 from forecast_pipeline.search.optimizers import OPTIMIZERS
 from forecast_pipeline.search.space import Range
 from forecast_pipeline.series.layout import MOST_LOOKBACK
 from forecast_pipeline.series.origins import issue_minute
+from forecast_pipeline.series.settings import SPELLING
 from forecast_pipeline.settings.model import Settings
 
 PRESETS = Path(__file__).parents[1] / "presets"
 FIELDS = {field.name: field for field in dataclasses.fields(Settings)}
 SEARCHABLE = {field.name for field in dataclasses.fields(Recipe)}
+USABLE = (*(field.name for field in dataclasses.fields(OutputSettings)), *SPELLING)
 WHOLE_NUMBERS = {name for name in SEARCHABLE if FIELDS[name].type in (int, int | None)} | {"lookback"}
 
 
@@ -115,6 +118,13 @@ def merge_layers(*layers: Mapping[str, Any]) -> dict[str, Any]:
         merged |= {name: _as_typed(name, value) for name, value in layer.items()}
     _require_known("searched setting", space, SEARCHABLE)
     return merged | ({"space": space} if space else {})
+
+
+def require_usable(names: Iterable[str]) -> None:
+    """Refuse the settings that a model which is already trained cannot follow."""
+    for name in names:
+        if name not in USABLE:
+            raise UserError(f"`{name}` is fixed in training. A forecast takes only {', '.join(USABLE)}.")
 
 
 def _as_typed(name: str, value: Any) -> Any:

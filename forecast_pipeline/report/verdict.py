@@ -8,6 +8,7 @@ from forecast_pipeline.evaluation.significance import LEVEL
 from forecast_pipeline.report.evidence import Evidence
 from forecast_pipeline.report.wording import count, listed, number, p_phrase, percent
 
+LARGE_GAIN = 0.2  # a short test may fail to prove even this, but it is not "nothing"
 NAMES = {"naive": "persistence (naive)"}
 
 
@@ -23,7 +24,7 @@ class Verdict:
 
 def verdict(evidence: Evidence) -> Verdict:
     lines = (
-        _persistence(evidence),
+        *_persistence(evidence),
         _choice(evidence),
         f"{_error(evidence)} {_against_rival(evidence)}",
         _network(evidence),
@@ -51,15 +52,14 @@ def noise(comparison: Comparison) -> str:
 
 
 def nothing_beats_persistence(evidence: Evidence) -> bool:
-    """With a dozen models one wins by luck, so all but the champion share one significance level."""
-    backtest = evidence.backtest
-    models = [name for name in evidence.scores.index if name != "naive"]
+    """The claim is about all models at once, and one of many wins by luck, so they share one level."""
+    models = evidence.scores.index.drop("naive")
     for name in models:
-        comparison = backtest.compare(name, "naive")
-        level = LEVEL if name == "champion" else LEVEL / len(models)
-        if comparison.gain > 0 and (
-            comparison.test is None or comparison.test.p < level or backtest.is_exact(name)
-        ):
+        comparison = evidence.backtest.compare(name, "naive")
+        # The verdict's own comparison is a single one, and must not be contradicted.
+        level = LEVEL if (name, evidence.rival) == ("champion", "naive") else LEVEL / len(models)
+        proven = comparison.gain > 0 and comparison.test is not None and comparison.test.p < level
+        if proven or comparison.gain > LARGE_GAIN:
             return False
     return True
 
@@ -107,11 +107,18 @@ def _against_rival(evidence: Evidence) -> str:
     return text
 
 
-def _persistence(evidence: Evidence) -> str:
+def _persistence(evidence: Evidence) -> list[str]:
     if not nothing_beats_persistence(evidence):
-        return ""
-    edge = evidence.backtest.compare(evidence.scores.index[0], "naive").gain > 0
-    return f"Nothing beats persistence (repeating the last value){' by more than noise' * edge}."
+        return []
+    headline = "Nothing beats persistence (repeating the last value)"
+    best = evidence.backtest.compare(evidence.scores.index[0], "naive")
+    if best.gain <= 0:
+        return [f"{headline}."]
+    return [
+        f"{headline} by a clear margin.",
+        f"The largest edge over it is {percent(best.gain)}, "
+        f"which luck can give to the best of {len(evidence.scores) - 1} models.",
+    ]
 
 
 def _network(evidence: Evidence) -> str:

@@ -16,6 +16,7 @@ def blocks(evidence: Evidence) -> list[Block]:
     frame = coming.frame
     names = frame.sort_values("fallback", kind="stable")["unique_id"].unique()
     version = frame["model_version"].iloc[0]
+    issued = f"Issued {frame['issued_at'].iloc[0]:%Y-%m-%d %H:%M} UTC; `forecast.csv` has the newest values."
     found: list[Block] = [*_warnings(coming)]
     for index, name in enumerate(names[:SERIES_SHOWN], 1):
         own, lone = frame[frame["unique_id"] == name], len(names) == 1
@@ -25,12 +26,12 @@ def blocks(evidence: Evidence) -> list[Block]:
         caption += f", by model version {version}." if not own["fallback"].iloc[0] else ", by the fallback."
         if lone:
             wide = svg(timelines.forecast(history, own, coming.target, WIDE))
-            caption += " The values are in `forecast.csv`."
+            caption += f" {issued}"
             found.append(Chart("forecast", wide, caption, wide=True, narrow=small))
         else:
             found.append(Chart(f"forecast_{index}", small, f"{name}: {caption}"))
-    if len(names) > SERIES_SHOWN:
-        found.append(Text(f"These are {SERIES_SHOWN} of {len(names):,} series in `forecast.csv`."))
+    if len(names) > 1:
+        found.append(Text(f"These are {min(SERIES_SHOWN, len(names))} of {len(names):,} series. {issued}"))
     if len(frame) <= FEW_STEPS and len(names) == 1:
         columns = {"ds": Column("Time", moment), "forecast": Column("Forecast", number)}
         columns |= {"lo_80": Column("80% from", number), "hi_80": Column("to", number)}

@@ -1,0 +1,68 @@
+import io
+
+import matplotlib
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib.image import imread
+
+from forecast_pipeline.report import previews, wording
+from forecast_pipeline.report.figures.timelines import extremes
+from forecast_pipeline.stages.results import SearchResult
+
+
+def test_previews_are_small_pictures_and_leave_the_callers_style_alone(panel):
+    def frame(stage, name):
+        return pd.read_parquet(panel.artifacts.current(stage).path / f"{name}.parquet")
+
+    rows, before = frame("clean_series", "series"), dict(matplotlib.rcParams.copy().find_all("font|svg|text"))
+    pictures = [
+        previews.series_preview(rows),
+        previews.forecast_preview(rows, frame("forecast", "forecast")),
+        previews.leaderboard_preview(frame("champion", "metrics")),
+        previews.convergence_preview(
+            panel.artifacts.current("search_result/gwo").read("result", SearchResult)
+        ),
+    ]
+    for picture in pictures:
+        pixels = imread(io.BytesIO(picture))
+        assert len(picture) < 80_000
+        assert (pixels[..., 2] - pixels[..., 0] > 0.2).any()  # some of the blue line or bar
+    assert dict(matplotlib.rcParams.find_all("font|svg|text")) == before
+
+
+def test_a_search_without_a_trial_still_has_a_preview():
+    assert previews.convergence_preview(SearchResult("gwo", {}, (), True, None)).startswith(b"\x89PNG")
+
+
+def test_thinning_a_long_line_keeps_its_spikes_and_outages():
+    values = np.random.default_rng(0).random(1_000_003)
+    values[123_457], values[999_999], values[500_000:520_000] = 9, -9, np.nan
+    kept = extremes(values)
+    assert len(kept) < 1000
+    assert {0, 123_457, 999_999, 1_000_002} <= set(kept)
+    assert np.isnan(values[kept]).any()
+
+
+@pytest.mark.parametrize(
+    ("value", "text"),
+    [
+        (2721.4, "2,721"),
+        (0.57349, "0.5735"),
+        (9.99996, "10.00"),
+        (-0.0, "0"),
+        (1234567.8, "1,234,568"),
+        (np.nan, "–"),
+    ],
+)
+def test_numbers_have_four_digits_and_no_exponent(value, text):
+    assert wording.number(value) == text
+
+
+def test_a_p_value_is_never_rounded_across_the_level():
+    assert [wording.p_value(p) for p in (0.04999, 0.0501, 0.0004)] == ["0.049", "0.050", "< 0.001"]
+
+
+def test_a_long_name_is_cut_to_the_width_of_an_axis():
+    assert wording.label("负" * 30) == "负" * 8 + "…"
+    assert wording.label("a\x01b") == "a b"

@@ -1,4 +1,4 @@
-"""CPU time and peak memory of reading and cleaning a CSV of 14 columns, all of them used.
+"""CPU time and peak memory of reading, cleaning and windowing a CSV of 14 columns, all of them used.
 
 python benchmarks/reading.py [ROWS]
 """
@@ -15,9 +15,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
-from forecast_pipeline.series.clean import clean
-from forecast_pipeline.series.reading import read
-from forecast_pipeline.series.settings import ReadSettings
+from forecast_pipeline.stages import data
+from forecast_pipeline.storage.project import Project
 
 COLUMNS = [f"c{number}" for number in range(13)]
 
@@ -29,26 +28,22 @@ def write(path: Path, rows: int) -> None:
     pyarrow.csv.write_csv(pa.table({"timestamp": times, **values}), path)
 
 
-def seconds(source: Path | pd.DataFrame, settings: ReadSettings, repeats: int = 1) -> float:
-    start = time.process_time()
-    for _ in range(repeats):
-        clean(read(source, settings), settings)
-    return (time.process_time() - start) / repeats
-
-
 def main(rows: int) -> None:
     with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder) / "large.csv"
-        # Written by another process, so that the peak below is the reader's alone.
+        project = Project(Path(folder))
+        project.data.mkdir()
+        path = project.data / "large.csv"
+        # Written by another process, so that the peak below is the stages' alone.
         writer = multiprocessing.get_context("spawn").Process(target=write, args=(path, rows))
         writer.start()
         writer.join()
-        spent = seconds(path, ReadSettings(target=COLUMNS[0], past_covariates=tuple(COLUMNS[1:])))
+        dataset = project.dataset("large", {"target": "c0", "past_covariates": COLUMNS[1:], "horizon": 24})
+        start = time.process_time()
+        for stage in (data.raw_series, data.clean_series, data.scaled_splits, data.windows):
+            stage(dataset)
+        spent = time.process_time() - start
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
-        print(f"CSV, {rows:,} rows, {path.stat().st_size / 1e6:.0f} MB: {spent:.1f} s, peak {peak:.0f} MB")
-
-    frame = pd.DataFrame({"time": pd.date_range("2020", periods=17_520, freq="h"), "load": range(17_520)})
-    print(f"DataFrame, {len(frame):,} rows: {1000 * seconds(frame, ReadSettings(), 200):.1f} ms")
+        print(f"{rows:,} rows ({path.stat().st_size / 1e6:.0f} MB): {spent:.1f} s, peak {peak:.0f} MB")
 
 
 if __name__ == "__main__":

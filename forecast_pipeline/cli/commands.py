@@ -40,6 +40,7 @@ for command in (
     forecasting.run,
     forecasting.inspect,
     forecasting.predict,
+    forecasting.settings,
     operating.ui,
     operating.retrain,
     operating.versions,

@@ -1,4 +1,4 @@
-"""`run`, `inspect` and `predict`."""
+"""The commands that lead from a file to a forecast."""
 
 import json
 import sys
@@ -149,8 +149,8 @@ def inspect(
     from forecast_pipeline.api import inspecting
     from forecast_pipeline.cli import printing
 
-    settings = settings_of(assignments, target=target, time=time, series_id=series_id)
-    summary = inspecting.inspect(source, project=project_of(context, project).root, **settings)
+    given = settings_of(assignments, target=target, time=time, series_id=series_id)
+    summary = inspecting.inspect(source, project=project_of(context, project).root, **given)
     if as_json:
         print(json.dumps(summary, indent=1))
     else:
@@ -188,6 +188,13 @@ def predict(
     else:
         (files.write_csv if output.suffix.lower() == ".csv" else files.write_parquet)(frame, output)
         print(f"Wrote {len(frame):,} rows to {output}")
+
+
+def settings() -> None:
+    """List every setting with its default."""
+    from forecast_pipeline.settings.reference import reference_page
+
+    print(reference_page(), end="")
 
 
 def _require_writable(output: Path, inputs: list[Path]) -> None:

@@ -2,6 +2,7 @@
 
 import os
 from pathlib import Path
+from typing import TypeAlias
 
 import pandas as pd
 
@@ -13,7 +14,7 @@ from forecast_pipeline.series.reading.sources import load
 from forecast_pipeline.series.settings import ReadSettings
 from forecast_pipeline.series.weather_file import read_weather
 
-Source = pd.DataFrame | str | os.PathLike[str]
+Source: TypeAlias = pd.DataFrame | str | os.PathLike[str]
 
 
 def load_rows(

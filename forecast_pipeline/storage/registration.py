@@ -84,7 +84,8 @@ def _plan(
     if len(held) != 1 or not _among(source, held):
         document["file"] = _portable(project, source)
     if stored:
-        table = tomlkit.table().comment("written by `run`; keys above this table override it")
+        table = tomlkit.table()
+        table.comment("written by `run`; keys above this table override it")
         for key, value in stored.items():
             table[key] = _portable(project, Path(value)) if key in PATH_SETTINGS else value
         document[FLAGS] = table

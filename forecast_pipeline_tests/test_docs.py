@@ -1,0 +1,60 @@
+"""The examples of the manual run, and its table of settings is the schema's."""
+
+import re
+import shlex
+import tomllib
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from forecast_pipeline.cli import main
+from forecast_pipeline.settings import layers, resolve
+from forecast_pipeline.settings.reference import reference_page
+from forecast_pipeline_tests.samples import QUICK, hourly_load
+
+DOCS = Path(__file__).parents[1] / "docs"
+
+
+def blocks(page, language):
+    found = re.findall(rf"^```{language}\n(.*?)^```", (DOCS / page).read_text(encoding="utf-8"), re.S | re.M)
+    assert found
+    return found
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    """A folder with the examples' file, in which the defaults are those of a quick run."""
+    validate, quick = layers._validate, QUICK | {"trials": 1}
+    monkeypatch.setattr(layers, "_validate", lambda values: validate(quick | values))
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("DAGSTER_HOME", raising=False)
+    hourly_load().assign(temperature=np.arange(480) % 7).to_csv("load.csv", index=False)
+    return tmp_path
+
+
+def test_the_settings_page_is_current():
+    page = (DOCS / "settings.md").read_text(encoding="utf-8")
+    assert page == reference_page(), "Run: forecast-pipeline settings > docs/settings.md"
+    assert set(re.findall(r"^\| `(\w+)`", page, re.M)) == set(layers.FIELDS)
+
+
+@pytest.mark.parametrize("page", ["settings.md", "forecasting.md"])
+def test_the_toml_examples_are_valid_settings(page):
+    for block in blocks(page, "toml"):
+        assert resolve(tomllib.loads(block)) != resolve({})
+
+
+def test_the_python_examples_run(folder):
+    names = {}
+    for block in blocks("python.md", "python"):
+        exec(block, names)
+    np.testing.assert_allclose(names["values"][0], names["forecast"]["forecast"], rtol=1e-5)
+    assert names["result"].report == folder / "grid/output/north/report.html"
+
+
+def test_the_commands_run(folder):
+    for line in "".join(blocks("cli.md", "sh")).splitlines():
+        program, *arguments = shlex.split(line)
+        assert (program, main(arguments)) == ("forecast-pipeline", 0), line
+    assert (folder / "tomorrow.csv").exists() and (folder / "range.parquet").exists()

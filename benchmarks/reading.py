@@ -28,22 +28,27 @@ def write(path: Path, rows: int) -> None:
     pyarrow.csv.write_csv(pa.table({"timestamp": times, **values}), path)
 
 
+def window(project: Project, rows: int) -> None:
+    dataset = project.dataset("large", {"target": "c0", "past_covariates": COLUMNS[1:], "horizon": 24})
+    start = time.process_time()
+    for stage in (data.raw_series, data.clean_series, data.scaled_splits, data.windows):
+        stage(dataset)
+    spent = time.process_time() - start
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
+    print(f"{rows:,} rows ({dataset.source.stat().st_size / 1e6:.0f} MB): {spent:.1f} s, peak {peak:.0f} MB")
+
+
 def main(rows: int) -> None:
     with tempfile.TemporaryDirectory() as folder:
         project = Project(Path(folder))
         project.data.mkdir()
-        path = project.data / "large.csv"
-        # Written by another process, so that the peak below is the stages' alone.
-        writer = multiprocessing.get_context("spawn").Process(target=write, args=(path, rows))
-        writer.start()
-        writer.join()
-        dataset = project.dataset("large", {"target": "c0", "past_covariates": COLUMNS[1:], "horizon": 24})
-        start = time.process_time()
-        for stage in (data.raw_series, data.clean_series, data.scaled_splits, data.windows):
-            stage(dataset)
-        spent = time.process_time() - start
-        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
-        print(f"{rows:,} rows ({path.stat().st_size / 1e6:.0f} MB): {spent:.1f} s, peak {peak:.0f} MB")
+        # Each in a process of its own, so that the peak is neither the writer's nor the caller's.
+        for job, subject in ((write, project.data / "large.csv"), (window, project)):
+            process = multiprocessing.get_context("spawn").Process(target=job, args=(subject, rows))
+            process.start()
+            process.join()
+            if process.exitcode:
+                sys.exit(process.exitcode)
 
 
 if __name__ == "__main__":

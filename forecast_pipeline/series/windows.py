@@ -80,7 +80,8 @@ def series_bounds(series: CleanSeries) -> tuple[tuple[str, ...], np.ndarray, np.
     starts = np.r_[0, np.flatnonzero(np.diff(names.codes)) + 1]
     rows = np.arange(len(names))
     ends = np.maximum.reduceat(np.where(np.isnan(series.frame["y"].to_numpy()), 0, rows + 1), starts)
-    return tuple(names.categories[names.codes[starts]]), starts, ends, np.r_[starts[1:], len(names)]
+    labels = names.categories.tolist()
+    return tuple(labels[code] for code in names.codes[starts]), starts, ends, np.r_[starts[1:], len(names)]
 
 
 def build_windows(series: CleanSeries, layout: Layout, weather: pd.DataFrame | None = None) -> Windows:

@@ -79,7 +79,7 @@ def onnx_inputs(model: Model, windows: Windows) -> dict[str, dict[str, np.ndarra
 def export_onnx(model: Model, path: Path) -> float:
     """Write the graph, having checked it against PyTorch. Returns their largest difference, in deviations."""
     runtime = import_extra("onnxruntime", "onnx")
-    import_extra("onnxscript", "onnx")
+    optimizer = import_extra("onnxscript", "onnx").optimizer
     if any(member.name == pretrained.NAME for member in model.card.blueprint.members):
         raise UserError(
             "A champion that includes the pretrained model cannot be exported. Run without `pretrained`."
@@ -104,11 +104,13 @@ def export_onnx(model: Model, path: Path) -> float:
     traced, checked = example(0), example(len(fitted.ids) - 1)
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"), contextlib.redirect_stdout(io.StringIO()):
-        # The exporter's optimizer breaks a graph that clamps one tensor twice. Runtimes optimize on loading.
+        # The exporter's rewrites break a graph that clamps one tensor twice, so only constants are folded.
         program = torch.onnx.export(
             module, tensors(traced), input_names=list(traced), output_names=["forecast"], optimize=False
         )
     assert program is not None
+    optimizer.fold_constants(program.model)
+    optimizer.remove_unused_nodes(program.model)
     program.model.metadata_props["series"] = json.dumps(fitted.ids)
     with files.atomic(path) as temporary, torch.no_grad():
         temporary.write_bytes(program.model_proto.SerializeToString())

@@ -1,5 +1,6 @@
 """Read a source: find its columns, type them, and keep the rows that have a time."""
 
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -88,7 +89,13 @@ def series_labels(table: Table, name: str) -> pd.Categorical:
 
 
 def _one_label(name: str, rows: int) -> pd.Categorical:
-    return pd.Categorical.from_codes(np.zeros(rows, dtype=np.int8), [name], validate=False)
+    return pd.Categorical.from_codes(np.zeros(rows, dtype=np.int8), dtype=_one_category(name), validate=False)
+
+
+@lru_cache(maxsize=64)
+def _one_category(name: str) -> pd.CategoricalDtype:
+    """Making one is a noticeable share of a single forecast's time."""
+    return pd.CategoricalDtype([name])
 
 
 def _covariates(table: Table, settings: ReadSettings, target: str | None) -> dict[str, str | None]:

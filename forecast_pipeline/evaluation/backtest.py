@@ -6,9 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
-from forecast_pipeline.evaluation.metrics import EXACT
 from forecast_pipeline.evaluation.significance import LEVEL, Spans, Test, diebold_mariano
 from forecast_pipeline.series.windows import Windows
+
+ROUNDING = 2e-6  # in standard deviations of the series
 
 
 @dataclass(frozen=True)
@@ -69,8 +70,10 @@ class Backtest:
 
     @cached_property
     def rounding(self) -> float:
-        """The error that single precision leaves on values of this size."""
-        return EXACT * float(np.nanmean(np.abs(self.actual) / self.unit[self.series, None])) / 10 or EXACT
+        """The error that single precision leaves. Models work on scaled values, so a high level adds none."""
+        spread = float(np.nanstd(self.windows.actual)) if len(self.unit) == 1 else 1.0
+        constant = np.nanmin(self.windows.actual) == np.nanmax(self.windows.actual)
+        return ROUNDING * (1.0 if constant else spread)
 
     def is_exact(self, name: str) -> bool:
         return self.rmse(name) <= self.rounding

@@ -34,7 +34,7 @@ def verdict(evidence: Evidence) -> Verdict:
     return Verdict(headline, tuple(findings), tuple(_caveats(evidence)))
 
 
-def difference(comparison: Comparison) -> str:
+def _difference(comparison: Comparison) -> str:
     """Such as "4.2% lower than", to be followed by what it is compared with."""
     if comparison.gain == 0:
         return "the same as"
@@ -42,7 +42,7 @@ def difference(comparison: Comparison) -> str:
     return f"{size}{'lower' if comparison.gain > 0 else 'higher'} than"
 
 
-def noise(comparison: Comparison) -> str:
+def _noise(comparison: Comparison) -> str:
     """A clause that follows a difference."""
     if comparison.test is None:
         return ", but the test rows are too few to tell that from noise" if comparison.gain else ""
@@ -101,7 +101,7 @@ def _against_rival(evidence: Evidence) -> str:
         return f"So does {NAMES.get(name, name)}."
     subject = "Its error" if evidence.backtest.is_exact("champion") else "That"
     rival = f"the best {other}baseline, {name} ({score})"
-    text = f"{subject} is {difference(comparison)} {rival}{noise(comparison)}."
+    text = f"{subject} is {_difference(comparison)} {rival}{_noise(comparison)}."
     if comparison.gain < 0:
         text += f" So the baseline {name} wins on the test rows."
     return text
@@ -125,11 +125,11 @@ def _network(evidence: Evidence) -> str:
     if (search := evidence.best_search) is None:
         return "No tuned network took part."
     comparison = evidence.backtest.compare(search.optimizer, "linear")
-    subject = f"The tuned network ({search.optimizer})"
+    subject = f"On its own, the tuned network ({search.optimizer})"
     if comparison.gain == 0:
         return f"{subject} adds nothing to linear."
-    opening = f"{subject} adds nothing: its error is" if comparison.gain < 0 else f"{subject} has an error"
-    return f"{opening} {difference(comparison)} that of linear{noise(comparison)}."
+    verb = "adds nothing: its error is" if comparison.gain < 0 else "has an error"
+    return f"{subject} {verb} {_difference(comparison)} that of linear{_noise(comparison)}."
 
 
 def _best_on_test(evidence: Evidence) -> str:
@@ -138,7 +138,7 @@ def _best_on_test(evidence: Evidence) -> str:
     if comparison.gain <= 0 or best in (evidence.rival, evidence.sole_member):
         return ""
     return (
-        f"On the test rows {best} did best, with an error {difference(comparison)} the champion's; "
+        f"On the test rows {best} did best, with an error {_difference(comparison)} the champion's; "
         "it is not chosen for that, as those rows are kept for evidence."
     )
 
@@ -154,10 +154,9 @@ def _caveats(evidence: Evidence) -> list[str]:
         caveats.append(
             f"The search is partial: the time limit cut {listed(partial)} short. Run again to go on."
         )
-    if evidence.left_out:
-        caveats.append(
-            f"Left out of the comparison: {listed(list(evidence.left_out), len(evidence.left_out))}."
-        )
+    for reason in dict.fromkeys(evidence.left_out.values()):
+        names = [name for name, own in evidence.left_out.items() if own == reason]
+        caveats.append(f"Left out of the comparison: {listed(names, len(names))}. {reason.replace('`', '')}")
     if source.too_short:
         caveats.append(f"Too short to be scored: {count(len(source.too_short), 'series', 'series')}.")
     if (coming := evidence.coming) is not None:

@@ -50,12 +50,22 @@ class ReportInputs:
         return cls(dataset, champion, tested, _issued(dataset, champion))
 
     @property
+    def left_out(self) -> dict[str, str]:
+        """The champion knows only stored searches, and one that crashed stored nothing."""
+        summary = self.champion.summary
+        absent = [name for name in self.dataset.settings.optimizers if name not in summary["search_results"]]
+        return (
+            dict.fromkeys(absent, "Its search stopped with an error, or has not run.") | summary["left_out"]
+        )
+
+    @property
     def fingerprints(self) -> list[object]:
         issued = self.issued
         return [
             self.dataset.name,
             self.dataset.source.name,
             self.champion.fingerprint,
+            self.left_out,
             {name: artifact.fingerprint for name, artifact in self.tested.items()},
             issued and [issued.forecast.fingerprint, issued.rows.fingerprint, issued.reason],
         ]
@@ -71,18 +81,20 @@ class ReportInputs:
                 return file.read([name], use_threads=False)[name].to_numpy()
 
         backtest = Backtest(windows, origins.test, spread if len(spread) > 1 else np.ones(1), column)
+        # The tables travel without the page, so they carry its warning.
+        label = {"perfect_weather": True} if shaped.summary["perfect_weather"] else {}
         return Evidence(
             dataset=self.dataset.name,
             source=self._source(shaped, windows, backtest.series[0]),
             settings=champion.read("blueprint", Blueprint).settings,
             backtest=backtest,
-            metrics=pd.read_parquet(champion.path / "metrics.parquet"),
-            series_metrics=pd.read_parquet(champion.path / "series_metrics.parquet"),
+            metrics=pd.read_parquet(champion.path / "metrics.parquet").assign(**label),
+            series_metrics=pd.read_parquet(champion.path / "series_metrics.parquet").assign(**label),
             weights=summary["weights"],
             fallback=summary["fallback"],
             coverage=summary["coverage"],
             searches=tuple(self._search(name, key) for name, key in summary["search_results"].items()),
-            left_out=summary["left_out"],
+            left_out=self.left_out,
             coming=self._coming(),
         )
 

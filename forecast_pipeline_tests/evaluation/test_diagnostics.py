@@ -113,3 +113,8 @@ def test_rounding_errors_are_no_difference():
     test = backtest(np.full(100, 7.0), lambda actual, *_: actual + 1e-7, horizon=2)
     comparison = test.compare("champion", "naive")
     assert (comparison.gain, comparison.test) == (0, None)
+
+
+def test_real_errors_on_a_high_level_are_not_taken_for_rounding():
+    values = 1e9 + np.random.default_rng(0).normal(size=100)
+    assert not backtest(values, lambda actual, *_: actual + 0.5, horizon=2).is_exact("champion")

@@ -66,3 +66,9 @@ def test_a_p_value_is_never_rounded_across_the_level():
 def test_a_long_name_is_cut_to_the_width_of_an_axis():
     assert wording.label("负" * 30) == "负" * 8 + "…"
     assert wording.label("a\x01b") == "a b"
+
+
+def test_a_value_between_two_gaps_is_still_drawn():
+    rows = pd.DataFrame({"unique_id": "a", "ds": range(9), "y": [1, np.nan, 2, np.nan] * 2 + [3]})
+    pixels = imread(io.BytesIO(previews.series_preview(rows)))
+    assert (pixels[..., 2] - pixels[..., 0] > 0.2).any()

@@ -117,6 +117,11 @@ def test_a_forecast_from_another_model_than_the_champion_is_flagged(copy):
     assert "not from this champion" in comparison_report(changed_champion).summary["verdict"]
 
 
+def test_an_optimizer_that_was_asked_for_and_stored_nothing_is_listed(copy):
+    asked = dataclasses.replace(copy, settings=dataclasses.replace(copy.settings, optimizers=("gwo", "pso")))
+    assert "Left out of the comparison: pso." in comparison_report(asked).summary["verdict"]
+
+
 def test_a_search_cut_short_is_called_partial(copy):
     search = copy.artifacts.current("search_result/gwo")
     (search.path / "summary.json").write_text(records.to_json(search.summary | {"complete": False}))
@@ -165,6 +170,7 @@ def test_day_ahead_scores_on_observed_weather_are_labelled(tmp_path):
         tmp_path, frame, target="load", future_covariates=["temp"], issue_time="10:00", timezone="Asia/Tokyo"
     )
     assert "Scores assume perfect weather" in verdict and "fallback" in verdict
+    assert pd.read_csv(dataset.output / "metrics.csv")["perfect_weather"].all()
     assert "the next day, issued at 10:00" in words(dataset)
 
 

@@ -41,7 +41,7 @@ def test_a_clear_win_names_the_model_its_error_and_its_gain(judge):
         "Use the champion, a blend of 2 tuned networks (75%) and linear (25%). "
         "The champion's test RMSE is 5.000 in the unit of load. "
         "That is 50% lower than the best baseline, linear (10.00), which is more than noise (p < 0.001). "
-        "The tuned network (gwo) has an error 40% lower than that of linear, "
+        "On its own, the tuned network (gwo) has an error 40% lower than that of linear, "
         "which is more than noise (p < 0.001)."
     )
 
@@ -57,7 +57,7 @@ def test_a_baseline_that_wins_the_test_is_said_to_but_is_not_chosen_for_it(judge
     assert result.headline.startswith("Use the champion, which is the network tuned by gwo")
     assert "50% higher than the best baseline" in str(result)
     assert "the baseline any_new_baseline wins on the test rows" in str(result)
-    assert "The tuned network (gwo) adds nothing" in str(result)
+    assert "the tuned network (gwo) adds nothing" in str(result)
 
 
 def test_a_baseline_that_wins_validation_is_the_model_to_use(judge):

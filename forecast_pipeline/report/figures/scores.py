@@ -45,7 +45,10 @@ def profile(errors: pd.DataFrame, colours: Mapping[str, str], x: str, y: str) ->
     axes = canvas(x, y)
     for index, (name, colour) in enumerate(colours.items()):
         marker = "o" if len(errors) <= 12 else ""
-        axes.plot(errors[name], color=colour, linestyle=DASHES[index], marker=marker, label=name)
+        width = 1.2 if index else 2.6  # the first stays visible under lines that nearly equal it
+        axes.plot(
+            errors[name], color=colour, linestyle=DASHES[index], linewidth=width, marker=marker, label=name
+        )
     if pd.api.types.is_integer_dtype(errors.index):
         whole_ticks(axes)
     else:

@@ -74,7 +74,7 @@ def styled() -> Iterator[None]:
 
 
 def canvas(
-    x: str, y: str, width: float = HALF, height: float = 2.5, left: float = 0.75, legend_rows: int = 1
+    x: str, y: str, width: float = HALF, height: float = 2.5, left: float = 0.82, legend_rows: int = 1
 ) -> Axes:
     """Axes with their two labels. Lengths are in inches."""
     bottom, top, right = 0.45, 0.1 + LEGEND_ROW * legend_rows, 0.2
@@ -83,7 +83,8 @@ def canvas(
     axes = figure.add_axes((left / width, bottom / height, inner_width / width, inner_height / height))
     axes.set(xlabel=x, ylabel=y)
     axes.xaxis.set_label_coords(0.5, -0.27 / inner_height)
-    axes.yaxis.set_label_coords(-(left - 0.17) / inner_width, 0.5)
+    axes.yaxis.set_label_coords(-(left - 0.15) / inner_width, 0.5)
+    axes.yaxis.get_offset_text().set_horizontalalignment("right")  # such as 1e9, clear of the legend
     axes.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
     axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     return axes

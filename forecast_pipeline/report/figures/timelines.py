@@ -1,6 +1,7 @@
 """Values against time: the series, the coming forecast, and stretches of the test."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -23,7 +24,6 @@ from forecast_pipeline.report.wording import label
 
 BUCKETS = 400
 LONGEST_LABEL = 28
-FEW_POINTS = 30  # these get markers, or a horizon of one step would be invisible
 # For ticks that are years, months, days, hours, minutes and seconds apart.
 DATE_FORMATS = {
     "formats": ["%Y", "%b", "%d %b", "%H:%M", "%H:%M", "%H:%M:%S"],
@@ -37,7 +37,7 @@ def series(lines: Mapping[str, pd.DataFrame], y: str, width: float = WIDE) -> Ax
     axes = _time_canvas(next(iter(lines.values()))["ds"], y, width, 2.2)
     for (name, frame), colour in zip(lines.items(), (BLUE, ORANGE, GREEN, *PALETTE[3:]), strict=False):
         frame = frame.iloc[extremes(frame["y"].to_numpy())]
-        axes.plot(_clock(frame["ds"]), frame["y"], color=colour, linewidth=0.7, label=name)
+        _line(axes, _clock(frame["ds"]), frame["y"], color=colour, linewidth=0.7, label=name)
     legend(axes)
     return axes
 
@@ -51,10 +51,9 @@ def forecast(history: pd.DataFrame, coming: pd.DataFrame, y: str, width: float =
     axes = _time_canvas(coming["ds"], y, width, 2.6, legend_rows=-(-(2 + len(levels)) // columns))
     if len(history):
         history = history.iloc[extremes(history["y"].to_numpy())]
-        axes.plot(_clock(history["ds"]), history["y"], color=INK, linewidth=1.1, label="measured")
+        _line(axes, _clock(history["ds"]), history["y"], color=INK, linewidth=1.1, label="measured")
     times = _clock(coming["ds"])
-    marker = "o" if len(coming) <= FEW_POINTS else ""
-    axes.plot(times, coming["forecast"], color=BLUE, marker=marker, markersize=2.5, label="forecast")
+    _line(axes, times, coming["forecast"], color=BLUE, label="forecast")
     for index, level in enumerate(levels):
         _band(
             axes,
@@ -71,10 +70,9 @@ def forecast(history: pd.DataFrame, coming: pd.DataFrame, y: str, width: float =
 def stretch(frame: pd.DataFrame, rival: str, y: str) -> Axes:
     """`y`, `champion`, `low`, `high` and the rival's column against `ds`."""
     axes, times = _time_canvas(frame["ds"], y, WIDE, 2.3), _clock(frame["ds"])
-    marker = "o" if frame["champion"].count() <= FEW_POINTS or _has_lone_points(frame["champion"]) else ""
-    axes.plot(times, frame["y"], color=INK, linewidth=1.1, label="measured", zorder=4)
-    axes.plot(times, frame["champion"], color=BLUE, marker=marker, markersize=2.5, label="champion")
-    axes.plot(times, frame[rival], color=ORANGE, linewidth=1.1, linestyle=DASHES[1], label=rival)
+    _line(axes, times, frame["y"], color=INK, linewidth=1.1, label="measured", zorder=4)
+    _line(axes, times, frame["champion"], color=BLUE, label="champion")
+    _line(axes, times, frame[rival], color=ORANGE, linewidth=1.1, linestyle=DASHES[1], label=rival)
     _band(axes, times, frame["low"], frame["high"], "80% interval", 0.2)
     legend(axes)
     return axes
@@ -91,15 +89,20 @@ def extremes(values: np.ndarray) -> np.ndarray:
     return np.unique(np.r_[0, (picks + size * np.arange(len(buckets))).ravel(), len(values) - 1])
 
 
-def _has_lone_points(values: pd.Series) -> bool:
-    return bool((values.notna() & values.shift(1).isna() & values.shift(-1).isna()).any())
+def _line(axes: Axes, times: np.ndarray, values: pd.Series, **look: Any) -> None:
+    lone = _lone(values)
+    axes.plot(times, values, marker="o" if lone.any() else "", markersize=3, markevery=lone.tolist(), **look)
 
 
 def _band(axes: Axes, times: np.ndarray, low: pd.Series, high: pd.Series, name: str, alpha: float) -> None:
-    if len(times) == 1:
-        axes.vlines(times, low, high, color=BLUE, alpha=1.5 * alpha, linewidth=7, label=name)
-    else:
-        axes.fill_between(times, low, high, color=BLUE, alpha=alpha, linewidth=0, label=name)
+    axes.fill_between(times, low, high, color=BLUE, alpha=alpha, linewidth=0, label=name)
+    if (lone := _lone(low)).any():
+        axes.vlines(times[lone], low[lone], high[lone], color=BLUE, alpha=alpha, linewidth=5)
+
+
+def _lone(values: pd.Series) -> np.ndarray:
+    """Values without a neighbour, which a line or a band would leave invisible."""
+    return (values.notna() & values.shift(1).isna() & values.shift(-1).isna()).to_numpy()
 
 
 def _time_canvas(times: pd.Series, y: str, width: float, height: float, legend_rows: int = 1) -> Axes:

@@ -31,6 +31,8 @@ def blocks(evidence: Evidence) -> list[Block]:
     for name, stretch in stretches(backtest, evidence.rival).items():
         axes = timelines.stretch(stretch.frame, evidence.rival, evidence.source.target)
         where = f", in series {stretch.series}" if evidence.panel else ""
-        caption = f"{TITLES[name]}{where}: {evidence.error_name} {number(stretch.rmse)}."
+        caption = (
+            f"{TITLES[name]}{where}: {evidence.error_name} {number(stretch.rmse)} on the forecasts shown."
+        )
         found.append(Chart(f"test_{name}", svg(axes), caption, wide=True))
     return found

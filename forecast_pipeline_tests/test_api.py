@@ -1,3 +1,4 @@
+import asyncio
 import subprocess
 import sys
 import tempfile
@@ -50,9 +51,14 @@ def test_a_script_without_a_main_guard_runs_once_on_two_workers_and_without_dags
     assert (done.stdout.split(), done.stderr) == ([b"6", b"False"], b"")
 
 
-def test_run_keeps_a_dataframe_as_a_dataset_that_later_rows_refresh(tmp_path):
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_run_keeps_a_dataframe_as_a_dataset_also_inside_a_notebooks_event_loop(tmp_path):
     seen = []
-    result = fp.run(hourly_load(), project=tmp_path, progress=seen.append, **QUICK)
+
+    async def cell():
+        return fp.run(hourly_load(), project=tmp_path, progress=seen.append, **QUICK)
+
+    result = asyncio.run(cell())
     assert (result.name, result.report) == ("load", tmp_path / "output/load/report.html")
     assert result.report.exists() and result.champion_deployed and result.verdict
     assert max(progress.done for progress in seen) == QUICK["trials"]

@@ -2,6 +2,7 @@
 
 import os
 import time
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -32,6 +33,10 @@ def run(
 
     from forecast_pipeline.defs.local import run_tune
 
-    if error := run_tune(home, [name], overrides, progress, promote=promote, started=started)[name]:
+    with warnings.catch_warnings():
+        # Dagster says this of its own event loop when another is running, as in a notebook.
+        warnings.filterwarnings("ignore", "coroutine .*shutdown_asyncgens", RuntimeWarning)
+        error = run_tune(home, [name], overrides, progress, promote=promote, started=started)[name]
+    if error is not None:
         raise error
     return Result.of(home.dataset(name, overrides))

@@ -153,14 +153,21 @@ def _join_weather(windows: Windows, weather: pd.DataFrame, covariates: tuple[str
     assert windows.issued is not None
     layout, horizon = windows.layout, windows.layout.horizon
     by_series = dict(list(weather.groupby("unique_id"))) if "unique_id" in weather else None
+    joined: dict[str, np.ndarray] = {}
+    joined_grid = windows.times[:0]
     for name, head, origin in zip(windows.ids, windows.first, windows.end, strict=True):
         own = weather if by_series is None else by_series.get(name, weather[:0])
         issued_at, valid_at = _ticks(pd.Index(own["issued_at"])), _ticks(pd.Index(own["ds"]))
         grid = windows.times[head : origin + horizon]
+        # A panel's series mostly share their times, and then one join serves all that share their weather.
+        if by_series is not None or not np.array_equal(grid, joined_grid):
+            joined, joined_grid = {}, grid
         for index, covariate in enumerate(covariates):
             if (column := f"future:{covariate}") not in own:
                 continue
-            known = known_at_cutoffs(issued_at, valid_at, own[column].to_numpy(), grid, horizon)
+            if column not in joined:
+                joined[column] = known_at_cutoffs(issued_at, valid_at, own[column].to_numpy(), grid, horizon)
+            known = joined[column].copy()
             past = windows.inputs[head:origin, 1 + layout.past + index]
             np.copyto(past[1:], known[:-1, 0], where=np.isnan(past[1:]))
             covered = ~np.isnan(known)

@@ -99,7 +99,11 @@ class Model:
                 "was trained with is not here. Give them as `weather` (--weather on the command line)."
             )
         series, issued = load_rows(data, reading, blueprint.frequency, weather)
-        return build_windows(series, blueprint.layout, issued)
+        windows = build_windows(series, blueprint.layout, issued)
+        if reading.series_id is None and windows.ids == (series.target,):
+            # The column matches whatever its case, and must still find its scaler and errors.
+            return dataclasses.replace(windows, ids=(str(reading.target),))
+        return windows
 
     def forecast(self, windows: Windows, output: OutputSettings) -> pd.DataFrame:
         origins, levels = windows.end, output.all_levels

@@ -31,7 +31,7 @@ from forecast_pipeline.series.windows import Windows, build_windows, series_boun
 from forecast_pipeline.serving.blueprint import Card, columns_read
 from forecast_pipeline.settings import Settings
 from forecast_pipeline.storage import files, records
-from forecast_pipeline.storage.artifacts import Artifact, Summary
+from forecast_pipeline.storage.artifacts import CODE_VERSIONS, Artifact, Summary
 from forecast_pipeline.storage.project import Dataset
 
 PRETRAINED_VALIDATION_WINDOWS = 200
@@ -60,6 +60,8 @@ def raw_series(dataset: Dataset) -> Artifact:
         if source_hash(dataset.source) != data_hash:
             raise UserError(f"{dataset.source} changed while it was read. Run again once it is complete.")
         found = {name: getattr(raw, name) for name in ("target", "time", "series_id", "day_first")}
+        # A zone that came with the rows sets the calendar, also for later rows that come in another.
+        found["timezone"] = reading.timezone if raw.timezone == "UTC" else raw.timezone
         records.write(folder, "series", raw)
         records.write(folder, "origin", Origin(data_hash, dataclasses.replace(reading, **found)))
         return {"rows": len(raw.frame), "data_hash": data_hash, **found}
@@ -84,7 +86,8 @@ def clean_series(dataset: Dataset) -> Artifact:
             )
         return {"data_hash": origin.data_hash, "weather_hash": weather_hash, **summarize(series)}
 
-    return dataset.artifacts.build("clean_series", [raw.fingerprint, weather_hash], make)
+    # By the origin, so that naming a column which was found by itself changes nothing downstream.
+    return dataset.artifacts.build("clean_series", [CODE_VERSIONS["raw_series"], origin, weather_hash], make)
 
 
 def rows_of(artifact: Artifact) -> tuple[CleanSeries, pd.DataFrame | None]:

@@ -56,6 +56,22 @@ def test_new_rows_may_be_written_another_way_but_the_task_is_fixed(model):
         model.predict(hourly_load(), horizon=12)
 
 
+def test_a_target_in_another_case_is_the_same_series(model):
+    rows = hourly_load().tail(150)
+    columns = ["unique_id", *VALUES]
+    pd.testing.assert_frame_equal(
+        model.predict(rows.rename(columns=str.upper))[columns], model.predict(rows)[columns]
+    )
+
+
+def test_rows_in_another_zone_get_the_calendar_of_the_training_rows():
+    frame = hourly_load()
+    frame["time"] = frame["time"].dt.tz_localize("Asia/Tokyo")
+    model = with_network(frame)
+    in_utc = model.predict(frame.assign(time=frame["time"].dt.tz_convert("UTC")))
+    pd.testing.assert_frame_equal(in_utc[["ds", *VALUES]], model.predict(frame)[["ds", *VALUES]])
+
+
 def test_rows_of_another_step_are_refused(model):
     frame = hourly_load()
     for step in ("15min", "D"):

@@ -148,3 +148,17 @@ def test_a_saved_model_takes_new_weather_and_says_when_it_has_none(tmp_path):
     stale = weather[weather["issued_at"] < frame["time"][580]]
     assert run.model.predict(frame, weather=stale)["fallback"].all()
     assert not run.model.predict(up_to(heated(), 600), weather=stale)["fallback"].any()
+
+
+@pytest.mark.parametrize("shared", [True, False])
+def test_a_panels_series_share_one_weather_file_or_have_their_own_rows_in_it(tmp_path, shared):
+    frame, weather = heated(306), issues(heated(306), error=0)
+    warmer = 0 if shared else 10
+    sites = {"a": frame, "b": frame.assign(t=frame["t"] + warmer, load=frame["load"] + 50), "c": frame[24:]}
+    rows = pd.concat(site[:-6].assign(site=name) for name, site in sites.items()).drop(columns="t")
+    if not shared:
+        weather = pd.concat(issues(site, error=0).assign(site=name) for name, site in sites.items())
+    forecast = with_weather(tmp_path, rows, weather).forecast
+    np.testing.assert_allclose(
+        forecast["forecast"], np.concatenate([s["load"][-6:] for s in sites.values()]), atol=2
+    )

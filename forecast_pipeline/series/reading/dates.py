@@ -58,13 +58,18 @@ def from_format(cells: pd.Series, time_format: str) -> Stamps:
     return Stamps(from_datetimes(wall).wall, from_datetimes(wall).wall - instants)
 
 
+def from_iso(cells: pd.Series) -> Stamps | None:
+    """The fast way, if every cell is plain ISO 8601."""
+    try:
+        return Stamps(pa.array(cells).cast(pa.timestamp("us")).to_numpy(zero_copy_only=False))
+    except pa.ArrowInvalid:
+        return None
+
+
 def from_text(cells: pd.Series) -> list[Stamps]:
     """One reading, or one for each order of day, month and year if the notation leaves that open."""
-    try:
-        return [Stamps(pa.array(cells).cast(pa.timestamp("us")).to_numpy(zero_copy_only=False))]
-    except pa.ArrowInvalid:
-        pass  # Not plain ISO 8601.
-
+    if stamps := from_iso(cells):
+        return [stamps]
     (date_codes, dates), clock, offset = _parts(cells)
     dates = _with_dashes(dates)
     certain = _first_fit(dates, _CERTAIN)

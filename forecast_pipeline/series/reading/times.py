@@ -98,6 +98,8 @@ def _column_readings(table: Table, name: str, years: bool) -> list[Stamps]:
     if column.dtype.kind == "M":
         return [dates.from_datetimes(column)]
     if is_text(column):
+        if stamps := dates.from_iso(column):
+            return [stamps]
         # 2024.01 is a month, though it reads as a number.
         dotted_month = mostly(sample(column), r"\d{4}\.(?:0\d|1[0-2])") and not years
         if dotted_month or holds_dates(column) or not is_numeric(column, ReadSettings()):

@@ -1,4 +1,6 @@
 # The settings of the Dagster instance in output/.dagster. See docs/dagster.md.
+nux:
+  enabled: false
 telemetry:
   enabled: false
 
@@ -15,3 +17,12 @@ run_retries:
 run_monitoring:
   enabled: true
   poll_interval_seconds: 30
+
+run_queue:
+  dequeue_interval_seconds: 2
+
+# Sensors tick every few seconds, and most ticks find nothing.
+retention:
+  sensor:
+    purge_after_days:
+      skipped: 1

@@ -16,7 +16,7 @@ STAGES = ("clean_series", "search_result", "champion", "forecast")
 def figure(stage: str, dataset: Dataset, artifact: Artifact) -> dict[str, dg.MetadataValue]:
     if stage not in STAGES or artifact.summary.get("error"):
         return {}
-    path = artifact.path / "preview.png"
+    path = artifact.preview
     if not path.exists():
         with files.atomic(path) as temporary:
             temporary.write_bytes(_draw(stage, dataset, artifact))

@@ -5,7 +5,9 @@ from pathlib import Path
 
 import dagster as dg
 from dagster._core.instance.ref import InstanceRef
+from filelock import FileLock
 
+from forecast_pipeline.defs.sqlite import synced_at_the_end
 from forecast_pipeline.errors import UserError
 from forecast_pipeline.storage import files
 from forecast_pipeline.storage.project import Project
@@ -35,4 +37,9 @@ def dagster_home(project: Project) -> Path:
 
 
 def open_instance(project: Project) -> dg.DagsterInstance:
-    return dg.DagsterInstance.from_ref(InstanceRef.from_dir(str(dagster_home(project)), overrides=OVERRIDES))
+    home = dagster_home(project)
+    # Two first runs at once would both create the tables.
+    with FileLock(project.output / ".instance.lock"), synced_at_the_end(home):
+        instance = dg.DagsterInstance.from_ref(InstanceRef.from_dir(str(home), overrides=OVERRIDES))
+        instance.get_runs_count()
+    return instance

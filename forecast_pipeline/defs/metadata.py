@@ -26,7 +26,11 @@ def describe(graph: Graph, stage: str, dataset: Dataset, artifact: Artifact) -> 
         | columns.describe(graph, stage, dataset, artifact)
         | {"cache_hit": artifact.cached, "fingerprint": artifact.fingerprint, "path": artifact.path}
     )
-    return {name: value for name, value in entries.items() if _is_shown(value)}
+    return {
+        name: float(f"{value:.6g}") if isinstance(value, float) else value
+        for name, value in entries.items()
+        if _is_shown(value)
+    }
 
 
 def _is_shown(value: object) -> bool:

@@ -10,6 +10,7 @@ import uuid
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 
 import dagster as dg
 
@@ -18,6 +19,7 @@ from forecast_pipeline.defs.graph import Graph
 from forecast_pipeline.defs.interrupts import interrupts_kept
 from forecast_pipeline.defs.recovery import running
 from forecast_pipeline.defs.resources import DEVICE, SETTINGS, Device, Request
+from forecast_pipeline.defs.sqlite import synced_at_the_end
 from forecast_pipeline.stages.turns import tuning_turn
 
 STAGES = {
@@ -66,8 +68,9 @@ class Phases:
             {OVERRIDES_TAG: json.dumps(dict(request.overrides), default=str)} if request.overrides else {}
         )
         job = self._definitions.resolve_job_def(self.graph.name(phase))
+        home = Path(self.instance.root_directory)
         try:
-            with running(self.graph.project, run_id), interrupts_kept():
+            with running(self.graph.project, run_id), interrupts_kept(), synced_at_the_end(home):
                 result = job.execute_in_process(
                     QUIET,
                     self.instance,

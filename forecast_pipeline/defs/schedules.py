@@ -55,8 +55,8 @@ def require_valid_crons(settings: Settings) -> None:
                 )
         except dg.DagsterInvalidDefinitionError as error:
             raise UserError(
-                f"`{routine.name}_cron` is {cron!r} and `schedule_timezone` is {zone!r}. Give five cron fields, "
-                "such as '0 2 * * *', and an IANA zone, such as 'Europe/Berlin'."
+                f"`{routine.name}_cron` is {cron!r} and `schedule_timezone` is {zone!r}. Give five "
+                "cron fields, such as '0 2 * * *', and an IANA zone, such as 'Europe/Berlin'."
             ) from error
 
 
@@ -96,7 +96,7 @@ def _schedule(
                 return None
             return run_request(graph, dataset, "schedule", routine.overrides)
 
-        requests = for_each_deployed(graph, context.instance, context.log, ask)
+        requests = for_each_deployed(graph, context, ask)
         return requests or dg.SkipReason("No dataset with a model has new rows.")
 
     return schedule

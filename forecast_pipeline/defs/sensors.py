@@ -11,6 +11,7 @@ from forecast_pipeline.defs.checks import freshness_event
 from forecast_pipeline.defs.graph import POOL, Graph
 from forecast_pipeline.defs.recovery import fail_dead_runs
 from forecast_pipeline.defs.unattended import WARM_START, for_each_deployed, is_under_way, run_request
+from forecast_pipeline.fingerprints import fingerprint
 from forecast_pipeline.stages import arrivals, due
 from forecast_pipeline.stages.checks import data_is_fresh
 from forecast_pipeline.storage.project import Dataset
@@ -37,7 +38,8 @@ def new_rows(graph: Graph, context: Context) -> dg.SensorResult:
     seen: dict[str, str] = json.loads(context.cursor or "{}")
 
     def ask(dataset: Dataset) -> dg.RunRequest | None:
-        state = f"{arrivals.signature(dataset)} {dataset.versions.state().version}"
+        # With the settings, so that mending them tries a refresh that failed again.
+        state = fingerprint(arrivals.signature(dataset), dataset.settings)
         if seen.get(dataset.name) == state or not arrivals.is_settled(dataset):
             return None
         if is_under_way(graph, context.instance, "refresh", dataset):
@@ -45,7 +47,7 @@ def new_rows(graph: Graph, context: Context) -> dg.SensorResult:
         seen[dataset.name] = state
         return run_request(graph, dataset, "new rows") if due.needs_refresh(dataset) else None
 
-    requests = for_each_deployed(graph, context.instance, context.log, ask)
+    requests = for_each_deployed(graph, context, ask)
     return dg.SensorResult(requests, cursor=json.dumps(seen))
 
 
@@ -58,7 +60,7 @@ def drift(graph: Graph, context: Context) -> dg.SensorResult:
             return None
         return run_request(graph, dataset, "drift", WARM_START, key=forecast)
 
-    return dg.SensorResult(for_each_deployed(graph, context.instance, context.log, ask))
+    return dg.SensorResult(for_each_deployed(graph, context, ask))
 
 
 def stale_data(graph: Graph, context: Context) -> dg.SensorResult:
@@ -74,7 +76,7 @@ def stale_data(graph: Graph, context: Context) -> dg.SensorResult:
         reported[dataset.name] = last.fingerprint
         return freshness_event(graph, dataset.name, finding)
 
-    events = for_each_deployed(graph, context.instance, context.log, ask)
+    events = for_each_deployed(graph, context, ask)
     return dg.SensorResult(asset_events=list(events), cursor=json.dumps(reported))
 
 

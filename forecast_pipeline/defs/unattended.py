@@ -1,6 +1,5 @@
 """What sensors and schedules share: the datasets in operation, and the runs they ask for."""
 
-import logging
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
@@ -13,6 +12,7 @@ from forecast_pipeline.stages.due import deployed_task, is_deployed
 from forecast_pipeline.storage.project import Dataset
 
 T = TypeVar("T")
+Tick = dg.SensorEvaluationContext | dg.ScheduleEvaluationContext
 WAITING = [dg.DagsterRunStatus.QUEUED, dg.DagsterRunStatus.NOT_STARTED, dg.DagsterRunStatus.STARTING]
 # Again if its process dies, but not if an asset fails: that would only fail again.
 RETRIES = {
@@ -23,18 +23,16 @@ RETRIES = {
 WARM_START = {"warm_start": True}
 
 
-def for_each_deployed(
-    graph: Graph, instance: dg.DagsterInstance, log: logging.Logger, ask: Callable[[Dataset], T | None]
-) -> list[T]:
+def for_each_deployed(graph: Graph, context: Tick, ask: Callable[[Dataset], T | None]) -> list[T]:
     """The answers for the datasets that have a model. One that is broken stops no other."""
     answers = []
-    for name in graph.partitions(instance):
+    for name in graph.partitions(context.instance):
         try:
             dataset = graph.project.dataset(name)
             if is_deployed(dataset) and (answer := ask(graph.project.dataset(name, deployed_task(dataset)))):
                 answers.append(answer)
         except (UserError, OSError) as error:
-            log.warning(f"{name} is skipped: {error}")
+            context.log.warning(f"{name} is skipped: {error}")
     return answers
 
 

@@ -95,7 +95,7 @@ def beats_seasonal_naive(dataset: Dataset, champion: Artifact) -> Finding:
     own, naive = float(errors["champion"]), float(errors["seasonal_naive"])
     return Finding(
         own < naive,
-        f"Test RMSE {own:.4g} against {naive:.4g} for `seasonal_naive`.",
+        f"Test RMSE {own:.4g} against {naive:.4g} for the seasonal naive forecast.",
         {"error_ratio": own / naive} if naive else {},
     )
 

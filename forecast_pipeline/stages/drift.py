@@ -69,7 +69,8 @@ class IssuedForecasts:
             if len(newest) == steps and frame["ds"].max() < newest[0]:
                 break
             frames.append(frame := frame[~frame["fallback"]])
-            newest = newest.union(measured.intersection(pd.Index(frame["ds"]))).sort_values()[-steps:]
+            times = pd.Index(frame["ds"].unique())
+            newest = newest.union(times[measured.get_indexer(times) >= 0]).sort_values()[-steps:]
         if not len(newest):
             return actuals[:0]
         issued = pd.concat(frames).drop_duplicates(KEYS).astype({"unique_id": "str"})

@@ -7,24 +7,12 @@ import pandas as pd
 
 from forecast_pipeline.errors import UserError
 from forecast_pipeline.serving.blueprint import Card
-from forecast_pipeline.settings import Settings
-from forecast_pipeline.stages.data import Origin, source_hash
+from forecast_pipeline.stages.data import Origin, deployed_reading, source_hash
 from forecast_pipeline.stages.drift import LiveScore, has_drifted
 from forecast_pipeline.storage import records
 from forecast_pipeline.storage.project import Dataset, Project
 
-TASK = (
-    "target",
-    "series_id",
-    "past_covariates",
-    "future_covariates",
-    "weather_file",
-    "timezone",
-    "resample",
-    "resample_by",
-    "horizon",
-    "issue_time",
-)
+HORIZON_SETTINGS = ("horizon", "issue_time")
 
 
 def active_datasets(project: Project) -> list[str]:
@@ -52,21 +40,23 @@ def deployed_task(dataset: Dataset) -> dict[str, Any]:
     two differ if the model came from a run with overrides, or if the TOML has been edited since.
     """
     chosen = records.read(dataset.versions.deployed(), "model", Card).blueprint.settings
-    defaults = Settings()
-    task = {name: chosen.get(name, getattr(defaults, name)) for name in TASK}
-    task = {name: tuple(value) if isinstance(value, list) else value for name, value in task.items()}
-    return {name: value for name, value in task.items() if value != getattr(dataset.settings, name)}
+    reach = {name: chosen.get(name) for name in HORIZON_SETTINGS}
+    return deployed_reading(dataset) | {
+        name: value for name, value in reach.items() if value != getattr(dataset.settings, name)
+    }
 
 
 def needs_refresh(dataset: Dataset) -> bool:
-    """Whether the last forecast is from other rows, other weather or another version. Reads the files."""
+    """Whether the last forecast is from other rows or other weather. Reads the files."""
+    data_hash = source_hash(dataset.source)
     if (last := dataset.artifacts.find("forecast")) is None:
-        return True
-    now = source_hash(dataset.source), weather_hash(dataset), dataset.versions.state().version
-    return now != tuple(last.summary[name] for name in ("data_hash", "weather_hash", "model_version"))
+        return (
+            data_hash != dataset.versions.state().data_hash
+        )  # else the run that deployed is about to forecast
+    return (data_hash, _weather_hash(dataset)) != (last.summary["data_hash"], last.summary["weather_hash"])
 
 
-def weather_hash(dataset: Dataset) -> str | None:
+def _weather_hash(dataset: Dataset) -> str | None:
     weather = dataset.settings.weather_file
     return source_hash(Path(weather)) if weather else None
 

@@ -33,7 +33,8 @@ def prune(dataset: Dataset, keep: int, dry_run: bool = False) -> list[tuple[Path
         idle = [stage for stage in stages if _take(locks, dataset.artifacts.lock(stage))]
         if any(stage.startswith(READ_BY_A_TUNE) for stage in set(stages) - set(idle)):
             idle = [stage for stage in idle if not stage.startswith(READ_BY_A_TUNE)]
-        old = _old_results(dataset, idle, keep)
+        results = _old_results(dataset, idle, keep)
+        old = [result.path for result in results]
         old += [cache for path in old if (cache := dataset.trial_cache(path.name).folder).exists()]
         locks.enter_context(dataset.versions.locked())
         old += _old_versions(dataset, keep)
@@ -43,6 +44,8 @@ def prune(dataset: Dataset, keep: int, dry_run: bool = False) -> list[tuple[Path
         for path in () if dry_run else old:
             # Under its own name, half a folder would pass for a cache hit.
             files.remove(path.rename(path.with_name(f"{files.TEMPORARY_PREFIX}{uuid.uuid4().hex}")))
+        for result in () if dry_run else results:
+            files.remove(result.preview)
     return sizes
 
 
@@ -54,7 +57,7 @@ def _take(locks: contextlib.ExitStack, lock: FileLock) -> bool:
     return True
 
 
-def _old_results(dataset: Dataset, stages: list[str], keep: int) -> list[Path]:
+def _old_results(dataset: Dataset, stages: list[str], keep: int) -> list[Artifact]:
     artifacts = dataset.artifacts
     history = {stage: artifacts.history(stage) for stage in artifacts.stages()}
     roots = [current.fingerprint for stage in history if (current := artifacts.find(stage))]

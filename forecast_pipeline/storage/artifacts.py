@@ -42,6 +42,11 @@ class Artifact:
     def fingerprint(self) -> str:
         return self.path.name
 
+    @property
+    def preview(self) -> Path:
+        """Where its figure is kept once drawn: beside the folder, which never changes."""
+        return self.path.with_suffix(".png")
+
     def read(self, name: str, kind: type[T]) -> T:
         return records.read(self.path, name, kind)
 

@@ -1,0 +1,59 @@
+import pytest
+
+from forecast_pipeline.stages.deployment import deployed_model
+from forecast_pipeline.stages.forecast import forecast
+from forecast_pipeline.stages.pruning import prune
+from forecast_pipeline.stages.report import comparison_report
+from forecast_pipeline.stages.run import Run
+from forecast_pipeline.stages.tune import tune
+
+
+@pytest.fixture
+def grown(dataset, arrive, rows):
+    """Tuned on two snapshots. Version 3 is deployed, from the second."""
+    deployed_model(arrive(rows[:484]), promote=True)
+    tune(later := arrive(rows[:490]))
+    deployed_model(later, promote=True)
+    forecast(later)
+    return later
+
+
+def contents(folder):
+    return {path for path in folder.rglob("*") if path.is_file() and path.name != ".lock"}
+
+
+def test_pruning_leaves_all_that_the_current_results_need(grown):
+    lasting = contents(grown.output / "trials") | contents(grown.output / "issued")
+    removed = {path.parent.name for path, size in prune(grown, keep=0) if size}
+    assert {"windows", "cache", "champion", "gwo", "models"} <= removed
+    assert grown.versions.kept() == [2, 3]
+    assert lasting <= contents(grown.output)
+
+    reports = []
+    tune(grown, Run(reports.append))
+    assert not reports
+    assert comparison_report(grown).summary["verdict"]
+    assert grown.versions.roll_back().version == 2
+
+
+def test_the_deployed_models_champion_stays_with_its_searches(grown):
+    grown.versions.roll_back(1)
+    champion = deployed_model(grown).summary["champion"]
+    prune(grown, keep=0)
+    search = grown.artifacts.get("champion", champion).summary["search_results"]["gwo"]
+    assert grown.artifacts.get("search_result/gwo", search).summary["params"]
+
+
+def test_a_dry_run_lists_what_a_real_one_removes(grown):
+    before = contents(grown.output)
+    listed = prune(grown, keep=1, dry_run=True)
+    assert contents(grown.output) == before
+    assert listed and prune(grown, keep=1) == listed
+    assert prune(grown, keep=1) == []
+
+
+def test_nothing_that_a_running_search_may_read_is_removed(grown):
+    with grown.artifacts.lock("search_result/gwo"):
+        removed = {part for path, _ in prune(grown, keep=0) for part in path.parts}
+    assert "raw_series" in removed
+    assert not removed & {"windows", "anchor", "cache", "search_result", "final_model"}

@@ -90,6 +90,7 @@ def test_inspect_follows_the_datasets_toml_wherever_the_project_is_named(cli, tm
     [
         (["run"], "no datasets"),
         (["run", "laod.csv"], "Did you mean 'load.csv'"),
+        (["run", ""], "name is empty"),
         (["run", "nothing"], "neither a file nor a dataset"),
         (["run", "load.csv", "--target", "power"], "'time', 'load'"),
         (["run", "load.csv", "--horizon", "400"], "Too few rows"),
@@ -196,6 +197,8 @@ def test_an_experiment_is_kept_beside_its_dataset(cli, tmp_path):
     assert (flags["model"], flags["lower_bound"], "workers" in flags) == ("lstm", 0, False)
     assert (tmp_path / "output/load-lstm/report.html").exists()
     assert not (tmp_path / "output/load").exists()
+    (tmp_path / "data/load-mine.toml").write_text('file = "load.csv"\nhorizon = 3')
+    assert "another name" in cli("run", "load", "--experiment", "mine", status=2).err
 
 
 def test_one_broken_dataset_stops_no_other_and_failed_searches_say_why(cli, tmp_path):

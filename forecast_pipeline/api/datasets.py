@@ -10,6 +10,7 @@ import pandas as pd
 
 from forecast_pipeline.errors import UserError
 from forecast_pipeline.schema import part
+from forecast_pipeline.search.workers import resolve_device
 from forecast_pipeline.series.loading import Source, as_path, write_frame
 from forecast_pipeline.series.reading import SUFFIXES, read, source_files
 from forecast_pipeline.series.settings import ReadSettings
@@ -99,6 +100,8 @@ def request(
     if experiment is not None:
         registration = plan_experiment(registration, experiment, overrides)
     dataset = registration.dataset
+    if dataset.settings.device not in ("auto", "cpu") and not dataset.settings.scheduler:
+        resolve_device(dataset.settings.device)
     if frame is not None or registration.text is not None:
         try:
             check_task(dataset.source if frame is None else frame, dataset.settings)

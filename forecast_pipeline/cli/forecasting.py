@@ -183,6 +183,8 @@ def predict(
         _require_writable(output, [*filter(None, (file, weather)), *home.inputs()])
     frame = predicting.predict(dataset, file, project=home.root, weather=weather, **settings_of(assignments))
     printing.fallbacks(frame.attrs["fallback_reasons"])
+    if frame.attrs.get("in_sample"):
+        print("Warning: the model was trained on these times, so this is no test of it.", file=sys.stderr)
     if output is None:
         printing.forecast(frame)
     else:

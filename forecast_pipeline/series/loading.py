@@ -42,4 +42,6 @@ def as_path(data: str | os.PathLike[str]) -> Path:
     if not isinstance(data, str | os.PathLike):
         hint = " Use its `to_frame()`." if isinstance(data, pd.Series) else ""
         raise UserError(f"Give a pandas DataFrame or a path, not a {type(data).__name__}.{hint}")
+    if data == "":
+        raise UserError("The file's name is empty.")
     return Path(data).expanduser()

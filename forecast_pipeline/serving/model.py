@@ -69,7 +69,8 @@ class Model:
 
         `settings` are `levels`, the bounds, and those that say how `data` is written. With `recalibrate`
         the intervals first learn from the model's errors on the rows since it was trained, which takes
-        longer. `frame.attrs["fallback_reasons"]` says, by series, why a baseline stood in.
+        longer. `frame.attrs["fallback_reasons"]` says, by series, why a baseline stood in, and
+        `frame.attrs["in_sample"]` whether the model was trained on times that it forecasts.
         """
         reading, output = self.card.blueprint.reading, self.card.blueprint.output
         if settings := plain_values(settings):
@@ -80,7 +81,13 @@ class Model:
                 reading, **{n: getattr(given, n) for n in SPELLING if n in settings}
             )
         windows = self.prepare(data, weather, reading)
-        return (self.recalibrated(windows) if recalibrate else self).forecast(windows, output)
+        frame = (self.recalibrated(windows) if recalibrate else self).forecast(windows, output)
+        until = dict(zip(self.fitted.ids, self.fitted.until, strict=True))
+        cutoffs = zip(windows.ids, windows.times[windows.end - 1], strict=True)
+        frame.attrs["in_sample"] = windows.frequency is not None and any(
+            cutoff < until.get(name, cutoff) for name, cutoff in cutoffs
+        )
+        return frame
 
     def prepare(
         self, data: Source, weather: Source | None = None, reading: ReadSettings | None = None

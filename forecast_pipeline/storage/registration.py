@@ -54,8 +54,13 @@ def plan_experiment(base: Registration, experiment: str, flags: Mapping[str, Any
     """A dataset of its own on the same file. It keeps every setting that a result depends on."""
     merged = merge_layers(*base.layers, flags)
     stored = {key: value for key, value in merged.items() if key not in {"file", *COMPUTE_SETTINGS}}
-    dataset = base.dataset
-    return _plan(dataset.project, dataset.source, flags, stored, f"{dataset.name}-{experiment}")
+    project, name = base.dataset.project, f"{base.dataset.name}-{experiment}"
+    planned = _plan(project, base.dataset.source, flags, stored, name)
+    if set(planned.layers[1]) - {"file", "format_version"}:
+        raise UserError(
+            f"{planned.dataset.name!r} is a dataset with settings of its own. Give the experiment another name."
+        )
+    return planned
 
 
 def own_settings(project: Project, source: Path) -> Mapping[str, Any]:

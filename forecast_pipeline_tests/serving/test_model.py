@@ -38,6 +38,10 @@ def test_a_forecast_from_cut_rows_equals_the_backtest_at_that_cutoff(model):
     np.testing.assert_allclose(model.predict(frame.loc[:549])["forecast"], backtest, rtol=1e-6)
 
 
+def test_a_forecast_of_times_that_were_trained_on_is_marked(model):
+    assert [model.predict(hourly_load(rows)).attrs["in_sample"] for rows in (479, 480)] == [True, False]
+
+
 def test_any_level_and_bound_can_be_asked_for_after_training(model):
     usual, asked = model.predict(hourly_load()), model.predict(hourly_load(), levels=97.5, upper_bound=105)
     assert (asked["lo_97.5"] <= asked["lo_80"]).all()

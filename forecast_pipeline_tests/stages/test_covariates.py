@@ -33,7 +33,7 @@ def issues(frame, every=6, reach=12, error=1.0):
         ahead = frame[row + 1 : row + 1 + reach]
         values = ahead["t"] + random.normal(0, error, len(ahead))
         parts.append(
-            pd.DataFrame({"issued_at": frame["time"][row], "valid_time": ahead["time"], "t": values})
+            pd.DataFrame({"issued_at": frame["time"].iloc[row], "valid_time": ahead["time"], "t": values})
         )
     return pd.concat(parts, ignore_index=True)
 

@@ -58,7 +58,7 @@ def plan_experiment(base: Registration, experiment: str, flags: Mapping[str, Any
     planned = _plan(project, base.dataset.source, flags, stored, name)
     if set(planned.layers[1]) - {"file", "format_version"}:
         raise UserError(
-            f"{planned.dataset.name!r} is a dataset with settings of its own. Give the experiment another name."
+            f"{planned.dataset.name!r} has settings of its own. Give the experiment another name."
         )
     return planned
 

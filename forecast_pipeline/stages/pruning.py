@@ -66,7 +66,7 @@ def _old_results(dataset: Dataset, stages: list[str], keep: int) -> list[Artifac
         roots.append(records.read_json(dataset.versions.deployed() / "model.json")["champion"])
     needed = set(_with_sources(roots, [artifact for results in history.values() for artifact in results]))
     return [
-        artifact.path for stage in stages for artifact in history[stage] if artifact.fingerprint not in needed
+        artifact for stage in stages for artifact in history[stage] if artifact.fingerprint not in needed
     ]
 
 

@@ -152,7 +152,7 @@ def _asset(graph: Graph, node: Node, pool: str | None) -> dg.AssetsDefinition:
 
     @dg.asset(
         key=graph.key(node.stage),
-        deps=[graph.key(source) for source in node.sources] or list(graph.upstream),
+        deps=[dg.AssetDep(graph.key(source)) for source in node.sources] or graph.upstream,
         description=node.make.__doc__,
         group_name=graph.name(node.group),
         kinds=set(node.kinds),
@@ -160,6 +160,8 @@ def _asset(graph: Graph, node: Node, pool: str | None) -> dg.AssetsDefinition:
         partitions_def=partitions,
         check_specs=check_specs(graph, node.stage, partitions),
         pool=pool if node.trains else None,
+        # The report shows the forecast, so it runs last. As a dependency, a failed deployment would cost it.
+        op_tags={"dagster/priority": "-1"} if node.make is comparison_report else None,
         required_resource_keys={
             graph.name(key) for key in ([SETTINGS, DEVICE] if node.trains else [SETTINGS])
         },

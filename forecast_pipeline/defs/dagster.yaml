@@ -26,3 +26,7 @@ retention:
   sensor:
     purge_after_days:
       skipped: 1
+
+# The terminal shows progress, not every event.
+python_logs:
+  python_log_level: INFO

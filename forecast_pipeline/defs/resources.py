@@ -19,9 +19,11 @@ Context = dg.AssetExecutionContext | dg.OpExecutionContext
 class Device(dg.ConfigurableResource):
     """Where this deployment trains. It overrides the datasets' TOMLs, and a run's settings override it."""
 
-    device: str | None = Field(None, description="`auto`, `cpu`, `cuda` or `mps`.")
-    workers: int | None = Field(None, description="Trials at once.")
-    scheduler: str | None = Field(None, description="The address of a Dask scheduler to run trials on.")
+    device: str | None = Field(default=None, description="`auto`, `cpu`, `cuda` or `mps`.")
+    workers: int | None = Field(default=None, description="Trials at once.")
+    scheduler: str | None = Field(
+        default=None, description="The address of a Dask scheduler to run trials on."
+    )
 
     def overrides(self) -> dict[str, Any]:
         return self.model_dump(exclude_none=True)

@@ -24,12 +24,12 @@ def datasets(graph: Graph, context: Context) -> dg.SensorResult:
     if not graph.project.data.is_dir():
         return dg.SensorResult(skip_reason=f"{graph.project.data} does not exist.")
     present, known = set(due.active_datasets(graph.project)), set(graph.partitions(context.instance))
-    changes = {
-        graph.datasets.build_add_request: present - known,
-        graph.datasets.build_delete_request: known - present,
-    }
+    changes: list[dg.AddDynamicPartitionsRequest | dg.DeleteDynamicPartitionsRequest] = [
+        graph.datasets.build_add_request(sorted(present - known)),
+        graph.datasets.build_delete_request(sorted(known - present)),
+    ]
     return dg.SensorResult(
-        dynamic_partitions_requests=[ask(sorted(names)) for ask, names in changes.items() if names]
+        dynamic_partitions_requests=[change for change in changes if change.partition_keys]
     )
 
 

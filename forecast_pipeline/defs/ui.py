@@ -1,10 +1,12 @@
 """The Dagster UI and daemon for one project."""
 
+import contextlib
 import os
+import runpy
 import signal
 import socket
-import subprocess
 import sys
+import warnings
 
 from forecast_pipeline.defs.graph import Graph
 from forecast_pipeline.defs.instance import dagster_home, open_instance
@@ -18,24 +20,29 @@ HOST = "127.0.0.1"  # the UI has no login
 
 
 def serve(project: Project, port: int = 3000) -> int:
-    """Runs until Ctrl-C, and returns the exit status."""
+    """Turns this process into `dagster dev` until Ctrl-C, and returns the exit status."""
     _require_free(port)
     project.data.mkdir(parents=True, exist_ok=True)
     with open_instance(project) as instance:
         fail_dead_runs(project, instance)
         Graph(project).add_partitions(instance, active_datasets(project))
     home = dagster_home(project)
-    environment = os.environ | {
-        "DAGSTER_HOME": str(home),
-        "DAGSTER_DISABLE_TELEMETRY": "1",
-        "PYTHONWARNINGS": os.environ.get("PYTHONWARNINGS", "ignore"),
-        PROJECT_VARIABLE: str(project.root),
-    }
-    command = [sys.executable, "-m", "dagster", "dev", "--module-name", "forecast_pipeline.definitions"]
-    command += ["--host", HOST, "--port", str(port), "--log-level", "warning"]
+    os.environ.update(
+        {"DAGSTER_HOME": str(home), "DAGSTER_DISABLE_TELEMETRY": "1", PROJECT_VARIABLE: str(project.root)}
+    )
+    os.environ.setdefault("PYTHONWARNINGS", "ignore")
+    warnings.simplefilter("ignore")
+    # A job started in the background ignores SIGINT, and Dagster would then ignore SIGTERM too.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    sys.argv = ["dagster", "dev", "--module-name", "forecast_pipeline.definitions"]
+    sys.argv += ["--host", HOST, "--port", str(port), "--log-level", "warning"]
     # Dagster imports from its working folder and reads `.env` there, so that is not the user's.
-    with subprocess.Popen(command, cwd=home, env=environment) as dagster:
-        return _wait(dagster)
+    with contextlib.chdir(home):
+        try:
+            runpy.run_module("dagster", run_name="__main__")
+        except SystemExit as stop:
+            return int(stop.code or 0)
+    return 0
 
 
 def _require_free(port: int) -> None:
@@ -43,14 +50,3 @@ def _require_free(port: int) -> None:
         socket.create_server((HOST, port)).close()
     except (OSError, OverflowError) as error:
         raise UserError(f"Port {port} cannot be used: {error}. Choose another with --port.") from error
-
-
-def _wait(dagster: subprocess.Popen[bytes]) -> int:
-    """Passes on a request to stop, and stays until Dagster has shut its processes down."""
-    stops = (signal.SIGINT, signal.SIGTERM)
-    previous = [signal.signal(number, lambda *_: dagster.terminate()) for number in stops]
-    try:
-        return dagster.wait()
-    finally:
-        for number, handler in zip(stops, previous, strict=True):
-            signal.signal(number, handler)

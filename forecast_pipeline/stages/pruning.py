@@ -65,9 +65,7 @@ def _old_results(dataset: Dataset, stages: list[str], keep: int) -> list[Artifac
     if dataset.versions.state().version is not None:
         roots.append(records.read_json(dataset.versions.deployed() / "model.json")["champion"])
     needed = set(_with_sources(roots, [artifact for results in history.values() for artifact in results]))
-    return [
-        artifact for stage in stages for artifact in history[stage] if artifact.fingerprint not in needed
-    ]
+    return [artifact for stage in stages for artifact in history[stage] if artifact.fingerprint not in needed]
 
 
 def _with_sources(roots: list[str], stored: list[Artifact]) -> Iterator[str]:

@@ -13,7 +13,8 @@ import psutil
 
 LOCATION = {"repositoryLocationName": "forecast_pipeline.definitions", "repositoryName": "__repository__"}
 SERVE = (
-    "import sys; from forecast_pipeline.defs.ui import serve; from forecast_pipeline.storage.project import Project;"
+    "import sys; from forecast_pipeline.defs.ui import serve;"
+    "from forecast_pipeline.storage.project import Project;"
     "sys.exit(serve(Project(sys.argv[1]), int(sys.argv[2])))"
 )
 

@@ -47,7 +47,7 @@ def test_a_run_is_silent_shows_in_the_history_and_repeats_no_work(project, capfd
         operator = Operator(project, instance)
         for asset in operator.repository.asset_graph.asset_nodes:
             partition = "load|gwo" if asset.group_name == "search" else "load"
-            assert operator.shown(asset.key.to_user_string(), partition)["cache_hit"]
+            assert operator.shown(asset.key.to_user_string(), partition)["cache_hit"], asset.key
 
 
 def test_a_broken_dataset_and_a_failed_optimizer_stop_nothing_else(project, monkeypatch, capfd):

@@ -1,6 +1,7 @@
 """The real stack: web server, daemon, code server and run processes."""
 
 import contextlib
+import re
 import shutil
 import signal
 import socket
@@ -63,7 +64,7 @@ def test_a_partition_is_materialized_and_inspected_in_a_browser(stack):
         page.get_by_text("Select a partition or create one").click()
         page.get_by_text("feeder").first.click()
         page.get_by_text("Launch runs to materialize").click()
-        page.get_by_role("button", name="Launch 1 run").click()
+        page.get_by_role("button", name=re.compile("^Launch")).click()
         eventually(lambda: instance.get_runs(dg.RunsFilter(statuses=[dg.DagsterRunStatus.SUCCESS])), "it ran")
 
         page.goto("/assets/clean_series?view=partitions&partition=feeder")

@@ -28,7 +28,7 @@ def test_weeks_of_rows_bring_refresh_drift_search_promotion_refusal_and_rollback
         assert refresh.success
         issued = pd.read_csv(project.output / "load" / "forecast.csv", parse_dates=["cutoff"])
         assert set(issued["cutoff"]) == {rows["time"][days * DAY - 1]}
-        return issued["model_version"].iloc[0]
+        return int(issued["model_version"].iloc[0])
 
     operator.sense("datasets")
     assert operator.run("tune").success

@@ -13,11 +13,11 @@ import dagster as dg
 from forecast_pipeline.defs import metadata
 from forecast_pipeline.defs.checks import check_results, check_specs, failed_search
 from forecast_pipeline.defs.graph import POOL, Graph
-from forecast_pipeline.defs.resources import DEVICE, SETTINGS, request_of
+from forecast_pipeline.defs.resources import DEVICE, SETTINGS
 from forecast_pipeline.defs.schedules import require_valid_crons
 from forecast_pipeline.defs.steps import Step, step_of
 from forecast_pipeline.stages import arrivals, data
-from forecast_pipeline.stages.turns import training_turn
+from forecast_pipeline.stages.turns import require_own_reading, training_turn
 from forecast_pipeline.storage.artifacts import CODE_VERSIONS, Artifact
 
 BACKFILL_TAG = "dagster/backfill"
@@ -41,7 +41,10 @@ def clean_series(step: Step) -> Artifact:
 
 def scaled_splits(step: Step) -> Artifact:
     """A tune's snapshot of the rows, split in time order, with a scaler fitted on the training rows."""
-    return data.scaled_splits(step.dataset)
+    snapshot = data.scaled_splits(step.dataset)
+    if raw := step.request.made.get("raw_series"):
+        require_own_reading(raw, snapshot)
+    return snapshot
 
 
 def windows(step: Step) -> Artifact:
@@ -98,7 +101,7 @@ def deployed_model(step: Step) -> Artifact:
     """The version in service. The champion, refitted on all rows, replaces it only if it is no worse."""
     from forecast_pipeline.stages.deployment import deployed_model
 
-    return deployed_model(step.dataset, step.run, promote=step.promote)
+    return deployed_model(step.dataset, step.run, promote=step.request.promote)
 
 
 def forecast(step: Step) -> Artifact:
@@ -170,8 +173,8 @@ def _asset(graph: Graph, node: Node, pool: str | None) -> dg.AssetsDefinition:
         try:
             with step_of(graph, context) as step:
                 started = time.perf_counter()
-                artifact = node.make(step)
-                request_of(graph, context).seconds[node.stage] = time.perf_counter() - started
+                artifact = step.request.made[node.stage] = node.make(step)
+                step.request.seconds[node.stage] = time.perf_counter() - started
                 return dg.MaterializeResult(
                     data_version=dg.DataVersion(artifact.fingerprint),
                     metadata=metadata.describe(graph, node.stage, step.dataset, artifact),

@@ -24,7 +24,7 @@ def tune(context: dg.OpExecutionContext, step: Step, phases: Phases) -> None:
     limit = step.dataset.settings.time_limit
     run = dataclasses.replace(step.run, deadline=limit and Run().deadline_for(step.dataset.settings))
     if error := phases.tune(
-        step.dataset.name, Request(overrides_of(phases.graph, context), step.promote, run)
+        step.dataset.name, Request(overrides_of(phases.graph, context), step.request.promote, run)
     ):
         raise error
 
@@ -41,7 +41,11 @@ def roll_back(context: dg.OpExecutionContext, step: Step, phases: Phases) -> Non
 
 def release(context: dg.OpExecutionContext, step: Step, phases: Phases) -> None:
     """Lift the pin of a rollback, so that the next retraining or tune may replace the model."""
-    context.log.info(f"Version {step.dataset.versions.release().version} is not pinned.")
+    state = step.dataset.versions.release()
+    shown = {"model_version": state.version, "pinned": state.pinned}
+    context.log_event(
+        dg.AssetObservation(phases.graph.key("deployed_model"), partition=step.dataset.name, metadata=shown)
+    )
 
 
 def build_jobs(graph: Graph) -> dict[str, Any]:

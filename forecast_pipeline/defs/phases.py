@@ -31,7 +31,7 @@ STAGES = {
     "reissue": ("deployed_model", "forecast"),
 }
 OVERRIDES_TAG = "forecast_pipeline/overrides"
-DELIVERY_SECONDS = 5.0  # for the champion, the report and the forecast
+DELIVERY_SECONDS = 6.0  # for the champion, the report, the forecast and the exit
 QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 
 
@@ -63,7 +63,7 @@ class Phases:
 
     def materialize(self, phase: str, partition: str, request: Request) -> Exception | None:
         """Returns the error that an asset raised. A run that is stopped ends as cancelled, and raises."""
-        request, run_id = dataclasses.replace(request, errors=[]), str(uuid.uuid4())
+        request, run_id = dataclasses.replace(request, errors=[], made={}), str(uuid.uuid4())
         overrides = (
             {OVERRIDES_TAG: json.dumps(dict(request.overrides), default=str)} if request.overrides else {}
         )

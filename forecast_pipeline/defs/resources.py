@@ -11,6 +11,7 @@ from forecast_pipeline.defs.graph import Graph
 from forecast_pipeline.defs.launchpad import settings_schema
 from forecast_pipeline.defs.recovery import running
 from forecast_pipeline.stages.run import Run
+from forecast_pipeline.storage.artifacts import Artifact
 
 SETTINGS, DEVICE = "settings", "device"
 Context = dg.AssetExecutionContext | dg.OpExecutionContext
@@ -37,6 +38,7 @@ class Request:
     promote: bool = False
     run: Run = Run()
     errors: list[Exception] = field(default_factory=list)
+    made: dict[str, Artifact] = field(default_factory=dict)
     seconds: dict[str, float] = field(default_factory=dict)  # that each asset took
 
 

@@ -23,7 +23,7 @@ class Step:
     dataset: Dataset
     optimizer: str  # empty for an asset that is partitioned by dataset alone
     run: Run
-    promote: bool
+    request: Request
     unattended: bool
 
 
@@ -38,7 +38,7 @@ def step_of(graph: Graph, context: Context) -> Iterator[Step]:
             graph.project.dataset(keys["dataset"], overrides_of(graph, context)),
             keys["optimizer"],
             dataclasses.replace(request.run, report=ProgressLog(context, request)),
-            request.promote,
+            request,
             TRIGGER_TAG in context.run.tags,
         )
     except Exception as error:

@@ -22,7 +22,10 @@ class OperationSettings:
         1.5, "Drift is an error of the issued forecasts above this multiple of the test error.", gt=1
     )
     drift_steps: int | None = setting(
-        None, "The newest scored steps that drift is measured on. By default 3 horizons or seasons.", ge=1
+        None,
+        "The newest scored steps that drift is measured on. By default 3 horizons or seasons.",
+        ge=1,
+        le=500,
     )
     most_missing: float = setting(0.1, "A check warns above this share of missing targets.", ge=0, le=1)
     flat_steps: int | None = setting(

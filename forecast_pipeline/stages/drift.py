@@ -12,7 +12,7 @@ from forecast_pipeline.storage import files
 from forecast_pipeline.storage.records import FORMAT_VERSION
 
 SEASONS = 3  # or horizons: fewer steps would take one bad day for drift
-MOST_FILES = 1000
+MOST_STEPS, MOST_FILES = 500, 1000  # with a forecast at every step, the files must outnumber the steps
 KEYS = ["unique_id", "cutoff", "ds"]
 
 
@@ -43,8 +43,11 @@ class IssuedForecasts:
 
     def newest_first(self, champion: str) -> Iterator[pd.DataFrame]:
         """Back to where another champion served. Retraining makes a new version of the same champion."""
-        paths = sorted(self.folder.glob("*.parquet"), key=lambda p: (p.name[:16], p.stat().st_mtime_ns))
-        for path in paths[: -MOST_FILES - 1 : -1]:
+        paths = sorted(self.folder.glob("*.parquet"))[-MOST_FILES:]
+        # Names give the time only to the second.
+        for path in sorted(
+            paths, key=lambda p: (p.name.partition("-")[0], p.stat().st_mtime_ns), reverse=True
+        ):
             frame = pd.read_parquet(path)
             if frame["champion"].iloc[0] != champion:
                 return
@@ -78,7 +81,7 @@ class IssuedForecasts:
 
 
 def drift_steps(windows: Windows, setting: int | None) -> int:
-    return setting or SEASONS * max(windows.layout.horizon, windows.layout.season, 8)
+    return setting or min(SEASONS * max(windows.layout.horizon, windows.layout.season, 8), MOST_STEPS)
 
 
 def live_score(

@@ -10,7 +10,7 @@ import pytest
 from forecast_pipeline.defs.instance import open_instance
 from forecast_pipeline.defs.local import run_refresh, run_retrain, run_tune
 from forecast_pipeline.errors import UserError
-from forecast_pipeline.stages import search
+from forecast_pipeline.stages import data, search
 from forecast_pipeline_tests.defs.operating import Operator, trials_of, write_dataset
 from forecast_pipeline_tests.samples import hourly_load
 
@@ -71,6 +71,20 @@ def test_nothing_is_deployed_if_every_search_raises(project):
     write_dataset(project.root, hourly_load().assign(load=lambda frame: frame["load"].round() % 3))
     assert "mape" in str(run_tune(project, ["load"], {"fitness": "mape"}, ignore)["load"])
     assert not project.dataset("load").versions.kept()
+
+
+def test_a_tune_stops_if_another_run_reads_another_target_in_its_midst(tmp_path, monkeypatch):
+    project = write_dataset(
+        tmp_path, hourly_load().assign(price=lambda frame: frame["load"] / 7), target="load"
+    )
+    clean = data.clean_series
+
+    def after_a_refresh(dataset):
+        data.raw_series(project.dataset("load"))
+        return clean(dataset)
+
+    monkeypatch.setattr(data, "clean_series", after_a_refresh)
+    assert "Another run" in str(run_tune(project, ["load"], {"target": "price"}, ignore)["load"])
 
 
 def test_ctrl_c_cancels_the_run_and_keeps_its_trials(project):

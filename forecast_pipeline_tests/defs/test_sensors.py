@@ -7,6 +7,7 @@ import dagster as dg
 import pandas as pd
 import pytest
 
+from forecast_pipeline.defs import recovery
 from forecast_pipeline.defs.graph import POOL
 from forecast_pipeline.defs.recovery import running
 from forecast_pipeline.stages.tune import tune
@@ -175,6 +176,15 @@ def test_a_run_whose_process_died_is_failed_and_a_live_one_is_not(operator):
         operator.sense("training_queue")
     statuses = [operator.instance.get_run_by_id(run.run_id).status.value for run in (dead, live)]
     assert statuses == ["FAILURE", "STARTED"]
+
+
+def test_a_training_run_that_died_before_its_first_step_is_failed_once_it_is_silent(operator, monkeypatch):
+    instance = operator.instance
+    run = instance.create_run_for_job(operator.repository.get_job("tune"), status=dg.DagsterRunStatus.STARTED)
+    instance.report_engine_event("Started.", run)
+    assert recovery.fail_dead_runs(operator.project, instance) == []
+    monkeypatch.setattr(recovery, "SILENT_SECONDS", -1)
+    assert recovery.fail_dead_runs(operator.project, instance) == [run.run_id]
 
 
 def test_an_instance_without_pool_limits_gets_one_for_training(tmp_path):

@@ -1,9 +1,11 @@
 import dataclasses
+import re
 import subprocess
 import sys
 from pathlib import Path
 
 import dagster as dg
+import yaml
 from dagster._core.workspace.load import location_origins_from_yaml_paths
 
 from forecast_pipeline.definitions import defs
@@ -57,3 +59,19 @@ def test_the_launchpad_takes_every_default_and_every_preset():
             defs.resolve_job_def("tune"), {"resources": {"settings": {"config": config}}}
         )
         assert run["resources"]["settings"]["config"] == config
+
+
+def documented(language):
+    page = (Path(__file__).parents[1] / "docs" / "dagster.md").read_text(encoding="utf-8")
+    return re.findall(f"```{language}\n(.*?)```", page, re.DOTALL)
+
+
+def test_the_documented_merge_loads(tmp_path):
+    (example,), names = documented("python"), {}
+    exec(example.replace("/srv/load", tmp_path.as_posix()), names)
+    assert names["defs"].resolve_job_def("load_tune").required_resource_keys >= {"load_settings"}
+
+
+def test_the_documented_launchpad_config_is_valid():
+    run = dg.validate_run_config(defs.resolve_job_def("tune"), yaml.safe_load(documented("yaml")[0]))
+    assert run["resources"]["settings"]["config"]["promote"] is True

@@ -1,36 +1,39 @@
 """The champion's weights, from validation errors alone."""
 
 from collections.abc import Mapping
+from functools import partial
 
 import numpy as np
 from scipy.optimize import nnls
 
 SHRINKAGE = 0.5  # the share of the weight that is spread equally over the near-best
-NEAR_BEST = 1.05  # in RMSE
+NEAR_BEST = 0.05  # in RMSE; a short validation block widens it
 SMALLEST_WEIGHT = 0.03  # a lighter member costs a refit and changes nothing
-FEWEST_ORIGINS = 20
+FEWEST_HORIZONS = 8  # for two halves to say anything about each other
 TOLERANCE = 1.02
 
 
 def choose_weights(errors: Mapping[str, np.ndarray], blend: bool = True) -> dict[str, float]:
     """Non-negative weights that sum to 1. `errors` are (origins, horizon), NaN where they do not count.
 
-    The best candidate stands alone, the first of equals, if blending is off, if there are too few
-    origins, or if a blend fitted on each half of the origins does worse on the other than the best
-    candidate of that half.
+    The best candidate stands alone, the first of equals, if blending is off, or if a blend fitted on each
+    half of the origins does worse on the other than the best candidate of that half. With too few origins
+    to check that, the best candidate is as likely luck, and the blend stands.
     """
     names = list(errors)
     stacked = np.nan_to_num(np.stack([errors[name] for name in names]))  # (candidates, origins, horizon)
     halves = [part.reshape(len(names), -1) for part in np.array_split(stacked, 2, axis=1)]
     first, second = (half @ half.T for half in halves)
-    weights = _alone(first + second)
-    if blend and stacked.shape[1] >= FEWEST_ORIGINS:
+    # Neighbouring origins share most of their rows, so the evidence is counted in whole horizons.
+    horizons = 1 + stacked.shape[1] / stacked.shape[2]
+    mix = partial(_blend, near_best=max(NEAR_BEST, 0.4 / np.sqrt(horizons)))
+    if blend and horizons >= FEWEST_HORIZONS:
         blended, single = (
             sum((w := choose(fitted)) @ scored @ w for fitted, scored in ((first, second), (second, first)))
-            for choose in (_blend, _alone)
+            for choose in (mix, _alone)
         )
-        if blended <= TOLERANCE**2 * single:
-            weights = _blend(first + second)
+        blend = blended <= TOLERANCE**2 * single
+    weights = (mix if blend else _alone)(first + second)
     return {name: float(weight) for name, weight in zip(names, weights, strict=True) if weight}
 
 
@@ -38,7 +41,7 @@ def _alone(products: np.ndarray) -> np.ndarray:
     return np.eye(len(products))[np.argmin(products.diagonal())]
 
 
-def _blend(products: np.ndarray) -> np.ndarray:
+def _blend(products: np.ndarray, near_best: float) -> np.ndarray:
     """`products[i, j]` sums i's errors times j's: a blend's squared error is `w @ products @ w`."""
     squared = products.diagonal()
     if squared.min() <= 1e-12 * squared.max():
@@ -47,7 +50,7 @@ def _blend(products: np.ndarray) -> np.ndarray:
     root = np.sqrt(values.clip(0))[:, None] * vectors.T
     # The extra row pulls the sum toward 1; the direction of the solution is that of the constrained one.
     fitted = nnls(np.vstack([root, np.ones(len(root))]), np.r_[np.zeros(len(root)), 1.0])[0]
-    near = squared <= NEAR_BEST**2 * squared.min()
+    near = squared <= (1 + near_best) ** 2 * squared.min()
     weights = (1 - SHRINKAGE) * fitted / fitted.sum() + SHRINKAGE * near / near.sum()
     weights[weights < min(SMALLEST_WEIGHT, weights.max())] = 0
     return weights / weights.sum()

@@ -7,12 +7,20 @@ import torch
 from torch import Tensor, nn
 
 from forecast_pipeline.models.batches import Batch
-from forecast_pipeline.models.features import Features, cycles_ago, lag_features, profile_features
+from forecast_pipeline.models.features import (
+    Features,
+    cycles_ago,
+    first_guess,
+    lag_features,
+    profile_features,
+)
 from forecast_pipeline.models.ridge import Coefficients, Ridge
 from forecast_pipeline.series.layout import Layout
 
 PENALTIES = (1e-8, 1e-6, 1e-5, 1e-4, 1e-3, 1e-2, 1e-1, 1.0, 10.0)
 HUBER_WIDTH = 1.5
+GUIDED = ("linear", "seasonal_profile", "seasonal_naive")
+GUIDES = len(GUIDED) + 1
 
 
 class Repeat(nn.Module):
@@ -56,7 +64,7 @@ class Linear(nn.Module):
 
     def forward(self, batch: Batch) -> Tensor:
         change = Coefficients(self.shared, self.per_lead, self.intercept).predict(self.features(batch))
-        return batch.target[:, -1:] + change
+        return first_guess(batch, self.layout) + change
 
     def tune(self, train: tuple[Features, Tensor], valid: tuple[Features, Tensor]) -> tuple[float, ...]:
         """Fit with each decay's best penalty on `valid`. Both pair features with the target's change."""
@@ -107,3 +115,9 @@ def make_baselines(layout: Layout) -> nn.ModuleDict:
             "seasonal_profile": Linear(layout, profile_features, 0, decays=(0,)),
         }
     )
+
+
+def guides(baselines: nn.ModuleDict, batch: Batch, layout: Layout) -> Tensor:
+    """(batch, horizon, GUIDES): the forecasts that a network chooses between, its anchor first."""
+    forecasts = [baselines[name](batch) for name in GUIDED]
+    return torch.stack([*forecasts, cycles_ago(batch.target, layout.cycle, layout.horizon)], dim=2)

@@ -1,4 +1,4 @@
-"""The data of a training: windows with their targets and linear anchors, fold by fold."""
+"""The data of a training: windows with their targets and the baselines' forecasts, fold by fold."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -13,7 +13,7 @@ Fitness = Literal["rmse", "mae", "mape"]
 @dataclass(frozen=True)
 class Examples:
     origins: np.ndarray
-    anchor: np.ndarray  # (origins, horizon), scaled
+    guides: np.ndarray  # (origins, horizon, guides), scaled
     target: np.ndarray  # (origins, horizon), scaled; NaN where it does not count
     recency: np.ndarray  # (origins,) from 0 at a series' first training row to 1 at its last
 
@@ -21,7 +21,7 @@ class Examples:
 @dataclass(frozen=True)
 class Validation:
     origins: np.ndarray
-    anchor: np.ndarray  # (origins, horizon), scaled
+    guides: np.ndarray  # (origins, horizon, guides), scaled
     actual: np.ndarray  # (origins, horizon) in the target's unit; NaN where it does not count
     offset: np.ndarray  # (origins, 1): with `scale`, takes a prediction back to the target's unit
     scale: np.ndarray

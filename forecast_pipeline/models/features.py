@@ -16,12 +16,12 @@ class Features(NamedTuple):
 
 
 def harmonics(clock: Tensor, counts: tuple[int, int, int]) -> Tensor:
-    """(batch, 3) phases become (batch, 2 * sum(counts)) sines and cosines."""
+    """(..., 3) phases become (..., 2 * sum(counts)) sines and cosines."""
     turns = [
-        clock[:, i, None] * torch.arange(1, count + 1, device=clock.device) for i, count in enumerate(counts)
+        clock[..., i, None] * torch.arange(1, n + 1, device=clock.device) for i, n in enumerate(counts) if n
     ]
-    angles = 2 * math.pi * torch.cat(turns, dim=1)
-    return torch.cat([angles.sin(), angles.cos()], dim=1)
+    angles = 2 * math.pi * torch.cat([*turns, clock[..., :0]], dim=-1)
+    return torch.cat([angles.sin(), angles.cos()], dim=-1)
 
 
 def cycles_ago(history: Tensor, period: int, horizon: int, cycles: int = 1) -> Tensor:
@@ -74,6 +74,29 @@ def profile_features(batch: Batch, layout: Layout) -> Features:
     return _with_covariates(shared, [profile[:, season:] - last for profile in profiles], batch, layout)
 
 
+def first_guess(batch: Batch, layout: Layout) -> Tensor:
+    """What the regressions start from: the last value, and on a holiday a Sunday in place of the weekday.
+
+    So a holiday is allowed for even where the training rows hold none to learn from.
+    """
+    last = batch.target[:, -1:]
+    if not (layout.inputs.holidays and layout.week):
+        return last
+    return last + (batch.ahead[..., -1] > 0.5) * _toward_sunday(batch, layout)
+
+
+def _toward_sunday(batch: Batch, layout: Layout) -> Tensor:
+    """(batch, horizon): how Sundays differ from each lead's own weekday, as far as recent weeks agree."""
+    weeks = batch.target[:, -PROFILE_CYCLES * layout.week :].unflatten(1, (PROFILE_CYCLES, -1))
+    # The nudge keeps a midnight that single precision rounds down on its own day.
+    days_to_sunday = 6 - (7 * batch.clock[..., 1] + 1e-4).floor().long()
+    own = torch.arange(layout.horizon) % layout.week
+    sundays = ((own + layout.season * days_to_sunday) % layout.week)[:, None].expand(-1, PROFILE_CYCLES, -1)
+    differences = weeks.gather(2, sundays) - weeks[:, :, own]  # (batch, weeks, horizon)
+    mean = differences.mean(dim=1)
+    return mean**3 / (differences.square().mean(dim=1) + 1e-9)
+
+
 def _with_covariates(shared: list[Tensor], per_lead: list[Tensor], batch: Batch, layout: Layout) -> Features:
     leads = [feature[..., None] for feature in per_lead]
     if layout.past + layout.future:
@@ -87,4 +110,7 @@ def _with_covariates(shared: list[Tensor], per_lead: list[Tensor], batch: Batch,
             squares = batch.ahead.clamp(-3, 3) ** 2 - before.clamp(-3, 3) ** 2
             leads += [batch.ahead, before, squares]
             shared.append(batch.ahead.mean(dim=1))
+            if layout.inputs.holidays and layout.week:
+                flags = torch.stack([batch.ahead[..., -1], before[..., -1]], dim=2) > 0.5
+                leads.append(flags * _toward_sunday(batch, layout)[..., None])
     return Features(torch.cat(shared, dim=1), torch.cat([*leads, batch.ahead[:, :, :0]], dim=2))

@@ -2,16 +2,16 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from forecast_pipeline.models.baselines import Linear, make_baselines
+from forecast_pipeline.models.baselines import Linear, guides, make_baselines
 from forecast_pipeline.models.batches import Batch, Batches
 from forecast_pipeline.models.examples import Examples, Fold, Validation
-from forecast_pipeline.models.features import Features
+from forecast_pipeline.models.features import Features, first_guess
 from forecast_pipeline.series.origins import between, thin
 from forecast_pipeline.series.scale import Scaler
 from forecast_pipeline.series.scaled_rows import ScaledRows, scale_rows, scaler_for
@@ -23,6 +23,7 @@ CHECKED_WINDOWS = 768
 # These bound memory on long series and long horizons. The windows kept are spread over all rows.
 MOST_LINEAR_WINDOWS = 12_000
 MOST_VALUES = 8_000_000
+MOST_NETWORK_VALUES = 3_000_000
 
 
 @dataclass(frozen=True)
@@ -71,18 +72,19 @@ class Foundation:
         unit: np.ndarray | None = None,
     ) -> Fold:
         """The data to train a network on these rows and, if given, to validate it. `unit` is per series."""
-        windows, linear = self.windows, self.baselines["linear"]
-        origins = thin(self._training_origins, MOST_VALUES // windows.layout.horizon)
+        windows = self.windows
+        guide = partial(guides, self.baselines, layout=windows.layout)
+        origins = thin(self._training_origins, MOST_NETWORK_VALUES // windows.layout.horizon)
         series = windows.series_of(origins)
         recency = (origins - windows.first[series]) / (self.stops - windows.first)[series]
         train = Examples(
-            origins, self._scaled_forecast(linear, origins), self._scaled_targets(origins), recency
+            origins, self._scaled_forecast(guide, origins), self._scaled_targets(origins), recency
         )
         if valid is None or places is None or unit is None:
             return Fold(self.rows, train, None)
         validation = Validation(
             valid,
-            self._scaled_forecast(linear, valid),
+            self._scaled_forecast(guide, valid),
             windows.scored(valid),
             *self._units(valid),
             unit=unit[windows.series_of(valid), None],
@@ -120,5 +122,6 @@ class Foundation:
     ) -> tuple[Features, Tensor]:
         origins = thin(origins, min(MOST_LINEAR_WINDOWS, MOST_VALUES // max(model.per_lead.numel(), 1)))
         parts = zip(*(model.features(batch) for batch in self._batches(origins)), strict=True)
-        change = self._scaled_targets(origins, scored) - self.rows.target[origins - 1, None]
+        guess = self._scaled_forecast(partial(first_guess, layout=model.layout), origins)
+        change = self._scaled_targets(origins, scored) - guess
         return Features(*(torch.cat(part).double() for part in parts)), torch.as_tensor(change).double()

@@ -9,12 +9,12 @@ from torch.nn import functional
 
 from forecast_pipeline.models.batches import Batch
 from forecast_pipeline.models.features import harmonics
+from forecast_pipeline.models.heads import Correction, Direct, Known
 from forecast_pipeline.models.layers import Encoder, Pool, Recurrent, SideBySide
 from forecast_pipeline.models.recipe import Structure
 from forecast_pipeline.series.layout import Layout
 
 Body = tuple[nn.Module, int]  # tokens -> summary, and the summary's width
-AHEAD_WIDTH = 48
 FLATTEST_WINDOW = 0.1  # in deviations of the series: flatter windows are not blown up to noise
 _SEEDING = threading.Lock()
 
@@ -56,26 +56,24 @@ class Network(nn.Module):
         super().__init__()
         self.structure, self.layout = structure, layout
         self.leads = 1 if structure.recursive else layout.horizon
-        self.by_window = layout.inputs.scaler == "window"
         day, week, year = layout.harmonics
-        self.harmonics = (min(day, 2), min(week, 3), min(year, 1))
-        context = 2 * sum(self.harmonics) + 2 * self.by_window
+        # An anchor has the weekday and the season in it already. Given again, they let a network tell its
+        # training windows apart and learn their noise.
+        self.harmonics = (
+            (min(day, 2), 0, 0) if structure.anchor else (min(day, 2), min(week, 3), min(year, 1))
+        )
+        context = 2 * sum(self.harmonics)
         channels = 1 + layout.past + layout.future
         self.body, size = BODIES[structure.model](structure.patch_length * channels + context, structure)
-        ahead = self.leads * (layout.future + structure.anchor)
-        self.ahead = nn.Sequential(nn.Linear(ahead + context, AHEAD_WIDTH), nn.ReLU()) if ahead else None
-        self.head = nn.Linear(size + (AHEAD_WIDTH if ahead else 0), self.leads)
-        if structure.anchor:
-            nn.init.zeros_(self.head.weight)
-            nn.init.zeros_(self.head.bias)
+        self.head = (Correction if structure.anchor else Direct)(size, context, self.leads, layout)
 
-    def forward(self, batch: Batch, anchor: Tensor) -> Tensor:
-        """The whole horizon. `anchor` is the linear forecast, (batch, horizon)."""
+    def forward(self, batch: Batch, guides: Tensor) -> Tensor:
+        """The whole horizon. `guides` are the baselines' forecasts, (batch, horizon, GUIDES)."""
         if not self.structure.recursive:
-            return self.emit(batch, anchor)
+            return self.emit(batch, guides)
         steps, past = [], self.layout.past
         for lead in range(self.layout.horizon):
-            steps.append(self.emit(batch, anchor[:, lead:]))
+            steps.append(self.emit(batch, guides[:, lead:]))
             row = torch.cat([batch.covariates[:, -1:, :past], batch.ahead[:, :1]], dim=2)
             batch = Batch(
                 torch.cat([batch.target[:, 1:], steps[-1]], dim=1),
@@ -85,37 +83,26 @@ class Network(nn.Module):
             )
         return torch.cat(steps, dim=1)
 
-    def emit(self, batch: Batch, anchor: Tensor, drop: Callable[[Tensor], Tensor] | None = None) -> Tensor:
+    def emit(self, batch: Batch, guides: Tensor, drop: Callable[[Tensor], Tensor] = lambda x: x) -> Tensor:
         """One pass: (batch, leads). `drop` is the dropout of training."""
-        structure = self.structure
-        target, anchor = batch.target[:, -structure.window :], anchor[:, : self.leads]
-        context = harmonics(batch.clock[:, 0], self.harmonics)
+        structure, leads = self.structure, self.leads
+        target = batch.target[:, -structure.window :]
+        last, context = target[:, -1:], harmonics(batch.clock[:, 0], self.harmonics)
         level: Tensor | float = 0.0
         spread: Tensor | float = 1.0
-        if self.by_window:
+        if self.layout.inputs.scaler == "window":
             level = target.mean(dim=1, keepdim=True)
             target = target - level
             spread = (target.square().mean(dim=1, keepdim=True) + FLATTEST_WINDOW**2).sqrt()
             target = target / spread
-            context = torch.cat([context, level.clamp(-2, 2), spread.log()], dim=1)
 
         rows = torch.cat([target[..., None], batch.covariates[:, -structure.window :]], dim=2)
-        rows = functional.pad(
-            rows, (0, 0, structure.token_count * structure.patch_length - structure.window, 0)
-        )
-        tokens = rows.unflatten(1, (structure.token_count, -1)).flatten(
-            2
-        )  # (batch, tokens, patch * channels)
-        summary = self.body(
-            torch.cat([tokens, context[:, None].expand(-1, structure.token_count, -1)], dim=2)
-        )
-        if self.ahead is not None:
-            known = [batch.ahead[:, : self.leads].flatten(1), context]
-            known += [(anchor - level) / spread] if structure.anchor else []
-            summary = torch.cat([summary, self.ahead(torch.cat(known, dim=1))], dim=1)
-        return self.head(drop(summary) if drop else summary) * spread + (
-            anchor if structure.anchor else level
-        )
+        count = structure.token_count
+        rows = functional.pad(rows, (0, 0, count * structure.patch_length - structure.window, 0))
+        tokens = rows.unflatten(1, (count, -1)).flatten(2)  # (batch, tokens, patch * channels)
+        summary = self.body(torch.cat([tokens, context[:, None].expand(-1, count, -1)], dim=2))
+        ahead = batch.ahead[:, :leads], batch.clock[:, :leads], guides[:, :leads]
+        return self.head(summary, Known(context, last, level, spread, *ahead), drop)
 
 
 def seeded_network(structure: Structure, layout: Layout, seed: int) -> Network:

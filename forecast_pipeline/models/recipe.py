@@ -20,7 +20,7 @@ class Structure(LookbackSetting):
     width: int = setting(32, "Width of the encoder.", ge=1, le=4096)
     heads: int = setting(2, "Attention heads. They must divide `width`.", ge=1)
     blocks: int = setting(1, "Encoder blocks.", ge=1, le=24)
-    hidden: int = setting(48, "Recurrent units per direction.", ge=1, le=4096)
+    hidden: int = setting(32, "Recurrent units per direction.", ge=1, le=4096)
     recurrent_layers: int = setting(1, "Recurrent layers.", ge=1, le=2)
     positions: Literal["sinusoidal", "learned", "channel"] = setting("learned", "The position encoding.")
     pooling: Literal["last", "mean", "attention"] = setting("last", "How a sequence becomes one summary.")
@@ -43,7 +43,7 @@ class Structure(LookbackSetting):
 
 @dataclass(frozen=True, kw_only=True)
 class Recipe(Structure):
-    dropout: float = setting(0.1, "Dropout before the head.", ge=0, lt=1)
+    dropout: float = setting(0.25, "Dropout before the head.", ge=0, lt=1)
     loss: Literal["mse", "mae", "huber"] = setting("huber", "The training loss.")
     descent: Literal["adam", "adamw", "sgd"] = setting("adamw", "The gradient method. SGD has momentum 0.9.")
     learning_rate: float = setting(3e-3, "The learning rate at its peak.", gt=0)
@@ -57,7 +57,7 @@ class Recipe(Structure):
     warmup_epochs: float | None = setting(
         None, "Length of the warm-up. By default a tenth of training.", ge=0
     )
-    batch_size: int = setting(64, "Windows per step.", ge=1)
+    batch_size: int = setting(48, "Windows per step.", ge=1)
     steps: int = setting(600, "Training steps of a final model, where `epochs` is not given.", ge=1)
     epochs: int | None = setting(None, "Train a final model for this many epochs instead.", ge=1)
     patience: int | None = setting(

@@ -11,19 +11,21 @@ from torch import Tensor
 from torch.nn import functional
 
 from forecast_pipeline.models.augment import augment
+from forecast_pipeline.models.baselines import HUBER_WIDTH
 from forecast_pipeline.models.batches import Batches
 from forecast_pipeline.models.cuda_graph import GraphedStep
 from forecast_pipeline.models.examples import Fold, TrainingData, fitness_of
+from forecast_pipeline.models.heads import Correction
 from forecast_pipeline.models.jobs import Curve, Job, Outcome, Status, Weights
 from forecast_pipeline.models.networks import seeded_network
 from forecast_pipeline.models.schedule import Schedule
-from forecast_pipeline.models.weights import weights_of, with_weights
+from forecast_pipeline.models.weights import flattened, weights_of, with_weights
 
 EVALUATION_BATCH = 256
 LOSSES: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
     "mse": functional.mse_loss,
     "mae": functional.l1_loss,
-    "huber": functional.huber_loss,
+    "huber": partial(functional.huber_loss, delta=HUBER_WIDTH),
 }
 
 
@@ -35,8 +37,8 @@ def train(
     cancelled: Callable[[], bool] = lambda: False,
 ) -> Outcome:
     """Train one network per fold in step, checking all of them together."""
-    started = time.perf_counter()
     learners = [Learner(fold, job, device, cuda_graphs and device.startswith("cuda")) for fold in data.folds]
+    started = time.perf_counter()  # a process's first learner also imports much of torch
     checks: list[tuple[float, float, float, float]] = []
     best: list[Weights] = []
     status: Status | None = None
@@ -92,17 +94,21 @@ class Learner:
             with_weights(self.network, job.start_from)
         self.generator = torch.Generator(device).manual_seed(job.seed)
         self.batches = Batches(fold.rows, device, recipe.window)
-        self.origins, self.anchor, self.target = (
+        self.origins, self.guides, self.target = (
             torch.as_tensor(array, device=device)
-            for array in (examples.origins, examples.anchor, examples.target)
+            for array in (examples.origins, examples.guides, examples.target)
         )
+        head = self.network.head
+        # Errors count in units of the anchor's, so that one clip and one Huber band suit any series.
+        self.unit = head.calibrate(self.guides[..., 0], self.target) if isinstance(head, Correction) else 1.0
         by_age = np.argsort(examples.recency, kind="stable")
         used = by_age[-math.ceil(recipe.recent_share * len(by_age)) :: recipe.stride]
         self.schedule = Schedule(recipe, len(used))
         self.stream = self._draw(used, np.random.default_rng(job.seed))
         self.steps_done = 0
 
-        self.parameters = list(self.network.parameters())
+        # One update of one vector beats thirty small ones. On a GPU, cuDNN lays out an LSTM itself.
+        self.parameters = [flattened(self.network)] if device == "cpu" else list(self.network.parameters())
         # A captured step reads the learning rate from the device; otherwise a float is cheaper.
         rate = torch.tensor(recipe.learning_rate, device=device) if graphed else recipe.learning_rate
         method = {
@@ -137,25 +143,26 @@ class Learner:
     def _step(self, chosen: Tensor) -> Tensor:
         recipe = self.recipe
         batch = self.batches[self.origins[chosen]]
-        history, anchor, target = augment(
-            batch.target, self.anchor[chosen], self.target[chosen], recipe, self.generator
+        history, guides, target = augment(
+            batch.target, self.guides[chosen], self.target[chosen], recipe, self.generator
         )
-        predicted = self.network.emit(
-            batch._replace(target=history), anchor, self._drop if recipe.dropout else None
-        )
+        predicted = self.network.emit(batch._replace(target=history), guides, self._drop)
         target = target[:, : self.network.leads]
-        loss = LOSSES[recipe.loss](predicted, torch.where(target.isnan(), predicted.detach(), target))
-        self.descent.zero_grad()
+        errors = torch.where(target.isnan(), 0.0, predicted - target) / self.unit
+        loss = LOSSES[recipe.loss](errors, torch.zeros_like(errors))
+        self.descent.zero_grad(set_to_none=False)
         loss.backward()
         if recipe.clip == "norm":
-            torch.nn.utils.clip_grad_norm_(self.parameters, recipe.clip_at, foreach=self.device != "mps")
+            torch.nn.utils.clip_grad_norm_(self.parameters, recipe.clip_at)
         elif recipe.clip == "value":
-            torch.nn.utils.clip_grad_value_(self.parameters, recipe.clip_at, foreach=self.device != "mps")
+            torch.nn.utils.clip_grad_value_(self.parameters, recipe.clip_at)
         self.descent.step()
         return loss.detach()
 
     def _drop(self, summary: Tensor) -> Tensor:
         """Dropout from this learner's own generator, so that trials side by side do not affect each other."""
+        if not self.recipe.dropout:
+            return summary
         kept = torch.rand(summary.shape, generator=self.generator, device=self.device) >= self.recipe.dropout
         return summary * (kept / (1 - self.recipe.dropout))
 
@@ -172,9 +179,9 @@ class Learner:
         valid = self.fold.valid
         assert valid is not None
         self.network.eval()
-        origins, anchor = (
+        origins, guides = (
             torch.as_tensor(array[positions], device=self.device).split(EVALUATION_BATCH)
-            for array in (valid.origins, valid.anchor)
+            for array in (valid.origins, valid.guides)
         )
-        scaled = torch.cat([self.network(self.batches[o], a) for o, a in zip(origins, anchor, strict=True)])
+        scaled = torch.cat([self.network(self.batches[o], a) for o, a in zip(origins, guides, strict=True)])
         return scaled.cpu().numpy() * valid.scale[positions] + valid.offset[positions]

@@ -17,3 +17,14 @@ def weights_of(module: nn.Module) -> Weights:
 def with_weights(module: M, weights: Weights) -> M:
     module.load_state_dict({name: torch.as_tensor(array) for name, array in weights.items()})
     return module
+
+
+def flattened(module: nn.Module) -> nn.Parameter:
+    """One vector that all the module's parameters, and their gradients, become views of."""
+    parameters = list(module.parameters())
+    flat = nn.Parameter(nn.utils.parameters_to_vector(parameters).detach())
+    flat.grad = torch.zeros_like(flat)
+    sizes = [parameter.numel() for parameter in parameters]
+    for parameter, data, grad in zip(parameters, flat.data.split(sizes), flat.grad.split(sizes), strict=True):
+        parameter.data, parameter.grad = data.view_as(parameter), grad.view_as(parameter)
+    return flat

@@ -19,7 +19,7 @@ class SearchSettings(OptimizerSettings):
     )
     default_space: bool = setting(True, "Add `space` to the default space, instead of searching it alone.")
     fitness: Fitness = setting("rmse", "The validation error that a search lowers.")
-    trial_steps: int = setting(250, "Training steps of a trial, where `epochs` is not given.", ge=1)
+    trial_steps: int = setting(200, "Training steps of a trial, where `epochs` is not given.", ge=1)
     trial_epochs: int | None = setting(
         None, "Epochs of a trial, where `epochs` is given. By default all.", ge=1
     )

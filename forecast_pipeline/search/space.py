@@ -115,7 +115,7 @@ class Space:
 
 def default_dimensions(lookback: int, season: int) -> dict[str, Dimension]:
     """Small networks on few tokens. Look-backs that reach a season are whole seasons."""
-    shorter = (max(4, lookback * sevenths // 7) for sevenths in (0, 1, 2, 4))
+    shorter = (max(4, lookback * parts // 28) for parts in (1, 4, 8, 16))
     lookbacks = {min(steps - steps % season if steps > season else steps, lookback) for steps in shorter}
     return {
         "learning_rate": Range(5e-4, 2e-2, log=True),
@@ -124,7 +124,7 @@ def default_dimensions(lookback: int, season: int) -> dict[str, Dimension]:
         "width": Range(16, 64, step=16),
         "heads": Choice((1, 2, 4)),
         "hidden": Range(16, 64, step=8),
-        "dropout": Range(0.0, 0.4),
+        "dropout": Range(0.0, 0.5),
     }
 
 

@@ -1,5 +1,7 @@
 """Seasons and calendar inputs. Times here are wall-clock microseconds since 1970."""
 
+from functools import lru_cache
+
 import numpy as np
 import pandas as pd
 
@@ -66,13 +68,18 @@ def phases(local: np.ndarray) -> np.ndarray:
 
 def holiday_flags(local: np.ndarray, region: str) -> np.ndarray:
     """1 on the public holidays of a country such as `DE`, or a part of one such as `DE-BY`."""
+    days = (local // DAY).astype("datetime64[D]")
+    return np.isin(days, _holidays(region, days.min().item().year, days.max().item().year)).astype(np.float64)
+
+
+@lru_cache(maxsize=32)
+def _holidays(region: str, first_year: int, last_year: int) -> np.ndarray:
     import holidays
 
-    days = (local // DAY).astype("datetime64[D]")
     country, _, subdivision = region.upper().partition("-")
-    years = range(days.min().item().year, days.max().item().year + 1)
+    years = range(first_year, last_year + 1)
     try:
         dates = holidays.country_holidays(country, subdiv=subdivision or None, years=years)
     except NotImplementedError as error:
         raise UserError(f"`holidays` is {region!r}. Give an ISO code such as 'US' or 'DE-BY'.") from error
-    return np.isin(days, np.array(list(dates), dtype="datetime64[D]")).astype(np.float64)
+    return np.array(list(dates), dtype="datetime64[D]")

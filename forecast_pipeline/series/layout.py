@@ -42,7 +42,7 @@ class InputSettings(ScaleSettings):
 @dataclass(frozen=True, kw_only=True)
 class LayoutSettings(InputSettings, LookbackSetting):
     horizon: int | None = setting(
-        None, "Steps to forecast. By default one season, such as a day of hours.", ge=1, le=MOST_HORIZON
+        None, "Steps to forecast. By default one season, or less of a short series.", ge=1, le=MOST_HORIZON
     )
     season: int | None = setting(None, "Steps in the main season. By default from the frequency.", ge=1)
     calendar: bool = setting(True, "Give models the local time of day, weekday and time of year.")
@@ -86,7 +86,7 @@ def plan_layout(series: CleanSeries, training: list[np.ndarray], settings: Layou
     season, week = (1, 0) if series.frequency is None else calendar.calendar_seasons(series.frequency)
     if series.frequency is None:
         season = calendar.detect_season(longest)
-    horizon = _horizon(series, settings, season)
+    horizon = _horizon(series, settings, season, rows)
     if settings.season is not None and settings.season != season:
         season, week = settings.season, 0
     elif rows < 2 * season + horizon:
@@ -120,9 +120,11 @@ def _typical_length(training: list[np.ndarray]) -> int:
     return int(lengths[np.searchsorted(lengths.cumsum(), lengths.sum() / 2)])
 
 
-def _horizon(series: CleanSeries, settings: LayoutSettings, season: int) -> int:
+def _horizon(series: CleanSeries, settings: LayoutSettings, season: int, rows: int) -> int:
     if settings.issue_time is None:
-        return settings.horizon or (season if season <= 288 else 60)
+        usual = season if season <= 288 else 60
+        # The validation block is about a fifth as long as the training rows, and must hold a horizon.
+        return settings.horizon or (usual if usual <= rows // 5 else max(1, rows // 10))
     if series.frequency is None or calendar.step_length(series.frequency) >= calendar.DAY:
         raise UserError("`issue_time` needs a time column with steps shorter than a day.")
     # Wherever in a day the last row falls, the next day ends within 49 hours of it.
@@ -135,8 +137,12 @@ def _horizon(series: CleanSeries, settings: LayoutSettings, season: int) -> int:
 def _useful_lookback(values: np.ndarray, horizon: int, season: int, week: int) -> int:
     """A week or three seasons if the series remembers a season, else a few horizons."""
     short = min(max(24, 4 * horizon), MOST_LAGS)
-    if season > 1 and len(values) > season and calendar.autocorrelation(values, season)[-1] > 0.3:
-        return max(week or min(3 * season, calendar.LONGEST_SEASON), short)
+    if 1 < season < len(values):
+        # A series that only drifts is still correlated a season later, but that has not risen again.
+        correlation = calendar.autocorrelation(np.diff(values, prepend=values[0]), season)
+        level = calendar.autocorrelation(values, season)
+        if correlation[-1] > 0.2 or (level[-1] > 0.3 and level[-1] - level.min() > 0.1):
+            return max(week or min(3 * season, calendar.LONGEST_SEASON), short)
     return short
 
 

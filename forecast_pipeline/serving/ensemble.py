@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
+from forecast_pipeline.models.baselines import GUIDED, guides
 from forecast_pipeline.models.batches import Batch
 from forecast_pipeline.models.networks import Network
 from forecast_pipeline.serving.blueprint import Member
@@ -23,10 +24,12 @@ class Ensemble(nn.Module):
         self.eval()
 
     def forward(self, batch: Batch) -> Tensor:
-        anchor = self.baselines["linear"](batch)
-        total = torch.zeros_like(anchor)
+        guided = guides(self.baselines, batch, self.baselines["linear"].layout)  # type: ignore[arg-type]
+        total = torch.zeros_like(guided[..., 0])
         for name, weight in self.baseline_weights.items():
-            total = total + weight * (anchor if name == "linear" else self.baselines[name](batch))
+            total = total + weight * (
+                guided[..., GUIDED.index(name)] if name in GUIDED else self.baselines[name](batch)
+            )
         for network, weight in zip(self.networks, self.network_weights, strict=True):
-            total = total + weight * network(batch, anchor)
+            total = total + weight * network(batch, guided)
         return total

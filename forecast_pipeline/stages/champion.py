@@ -55,7 +55,13 @@ def champion(dataset: Dataset) -> Artifact:
     def make(folder: Path) -> Summary:
         candidates = _candidates(base, entrants)
         valid_truth = task.truth(task.origins.valid)
-        errors = {name: valid_truth.scaled_errors(output.bounded(c.valid)) for name, c in candidates.items()}
+        # Two optimizers can find the same settings, which must not count twice.
+        distinct = {c.member.networks or name: name for name, c in reversed(candidates.items())}.values()
+        errors = {
+            name: valid_truth.scaled_errors(output.bounded(candidate.valid))
+            for name, candidate in candidates.items()
+            if name in distinct
+        }
         weights = choose_weights(errors, blend)
         (fallback,) = choose_weights({name: errors[name] for name in FALLBACKS}, blend=False)
         members = tuple(
@@ -96,7 +102,9 @@ def admit(dataset: Dataset, base: Artifact) -> tuple[dict[str, Entrant], dict[st
         name for name, search in searches.items() if search.summary["windows"] == base.summary["windows"]
     ]
     latest = max(current, key=lambda name: artifacts.made_current_at(f"search_result/{name}"), default="")
-    entrants, left_out = {}, {}
+    entrants = {}
+    missing = [name for name in dataset.settings.optimizers if name not in searches]
+    left_out = dict.fromkeys(missing, "Its search has not run, or it ended in an error.")
     for name, search in searches.items():
         final = artifacts.find(f"final_model/{name}")
         if name not in current:

@@ -93,8 +93,8 @@ class Task:
 
     @property
     def linear_seconds(self) -> dict[str, float]:
-        """The two are solved together, and each is charged the time of both."""
-        return dict.fromkeys(self.penalties, self._anchor.summary["seconds"])
+        """The two are solved together, and each is charged half."""
+        return dict.fromkeys(self.penalties, self._anchor.summary["seconds"] / len(self.penalties))
 
     def _foundation(self, name: str, stops: np.ndarray) -> Foundation:
         foundation = Foundation.unfitted(self.windows, stops)

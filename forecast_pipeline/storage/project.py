@@ -91,14 +91,6 @@ class Project:
             raise UserError(f'Dataset {name!r} has {found}. Name one with `file = "..."` in {name}.toml.')
         return Dataset(name, sources[0], settings, self)
 
-    def register(self, source: Path, flags: Mapping[str, Any], name: str | None = None) -> str:
-        """Make a file a dataset, unread. Its TOML keeps all of `flags`."""
-        from forecast_pipeline.storage.registration import _plan
-
-        registration = _plan(self, source, flags, flags, name)
-        registration.save()
-        return registration.dataset.name
-
     def toml(self, name: str) -> Path:
         """Where a dataset's settings are, or would go."""
         return next((p for p in self._entries(name) if p.suffix == ".toml"), self.data / f"{name}.toml")

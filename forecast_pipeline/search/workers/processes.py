@@ -110,3 +110,6 @@ def _prepare(parent: int) -> None:
 
     threading.Thread(target=watch, daemon=True).start()
     importlib.import_module("forecast_pipeline.models.training")
+    import torch
+
+    torch.optim.SGD([torch.zeros(1)])  # the first one takes a second of imports

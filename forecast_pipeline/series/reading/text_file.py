@@ -74,13 +74,26 @@ def _width(lines: list[str], separator: str) -> int:
 
 
 def _separator(lines: list[str], body: list[str], decimal: str | None) -> str:
-    separator = next((mark for mark in _SEPARATORS if _width(body, mark) > 1), _ONE_COLUMN)
+    marks = (mark for mark in _SEPARATORS if _width(body, mark) > 1 and not _in_a_name(mark, lines, body))
+    separator = next(marks, _ONE_COLUMN)
     if separator != ",":
         return separator
     numbers_only = np.mean([_NUMBER_WITH_COMMA.fullmatch(line.strip()) is not None for line in body]) > 0.9
     if numbers_only and (decimal == "," or not all("," in line for line in [lines[0], *body[:-2]])):
         return _ONE_COLUMN
     return separator
+
+
+def _in_a_name(mark: str, lines: list[str], body: list[str]) -> bool:
+    """Whether the mark is only text in a comma-separated table, whose header then does without it."""
+    width = _width(body, ",")
+    decimal_comma = re.compile(re.escape(mark) + r"[\s\"]*-?[\d.]+,\d")
+    return (
+        mark in ";|"
+        and width > 2
+        and not any(decimal_comma.search(line) for line in body)
+        and any(mark not in line and len(_fields(line, ",")) == width for line in lines)
+    )
 
 
 def _single_blanks(content: bytes, lines: list[str], width: int) -> tuple[bytes, int]:

@@ -1,0 +1,1 @@
+forecast_pipeline/defs/dagster.yaml

@@ -1,24 +1,24 @@
 """Random trials on a real series, from which the optimizer benchmark fits a surrogate.
 
-python benchmarks/surrogate_trials.py FILE [KEY=VALUE ...]
+python benchmarks/surrogate_trials.py FILE [KEY=TOML_VALUE ...]
 """
 
 import sys
 import tempfile
+import tomllib
 from pathlib import Path
 
 import duckdb
 import pandas as pd
 
 import forecast_pipeline as fp
-from forecast_pipeline.settings import merge_layers, parse_assignment
 
 SEARCH = {"optimizers": ["random"], "trials": 160, "prune": False, "finalists": 1, "confirm_seeds": 1}
 
 
 def main(file: Path, assignments: list[str]) -> None:
     with tempfile.TemporaryDirectory() as project:
-        fp.run(file, project=project, **merge_layers(SEARCH, *map(parse_assignment, assignments)))
+        fp.run(file, project=project, **SEARCH, **tomllib.loads("\n".join(assignments)))
         with duckdb.connect(Path(project, "output/trials.duckdb"), read_only=True) as database:
             trials = database.sql(
                 "SELECT point, score FROM trials WHERE score IS NOT NULL ORDER BY number"

@@ -38,8 +38,8 @@ def _in_series(features: int, structure: Structure) -> Body:
 
 
 def _in_parallel(features: int, structure: Structure) -> Body:
-    branches, sizes = zip(_transformer(features, structure), _bilstm(features, structure), strict=True)
-    return SideBySide(branches), sum(sizes)
+    branches = _transformer(features, structure), _bilstm(features, structure)
+    return SideBySide([module for module, _ in branches]), sum(size for _, size in branches)
 
 
 BODIES: dict[str, Callable[[int, Structure], Body]] = {

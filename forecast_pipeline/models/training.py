@@ -111,11 +111,12 @@ class Learner:
         self.parameters = [flattened(self.network)] if device == "cpu" else list(self.network.parameters())
         # A captured step reads the learning rate from the device; otherwise a float is cheaper.
         rate = torch.tensor(recipe.learning_rate, device=device) if graphed else recipe.learning_rate
-        method = {
+        methods: dict[str, Callable[..., torch.optim.Optimizer]] = {
             "adam": partial(torch.optim.Adam, capturable=graphed),
             "adamw": partial(torch.optim.AdamW, capturable=graphed),
             "sgd": partial(torch.optim.SGD, momentum=0.9),
-        }[recipe.descent]
+        }
+        method = methods[recipe.descent]
         self.descent = method(self.parameters, lr=rate, weight_decay=recipe.weight_decay, fused=True)
         self.step = GraphedStep(self._step, self.generator) if graphed else self._step
 

@@ -196,7 +196,7 @@ def _score(
         models["champion"] + rolling_offsets(start, later, task.spread, output.all_levels)
     )
     truth: Truth = task.truth(origins.test)
-    intervals = {}
+    intervals: dict[str, np.ndarray] = {}
     for index, level in enumerate(output.all_levels):
         intervals |= {f"champion-lo-{level:g}": low[index], f"champion-hi-{level:g}": high[index]}
     prediction_table(windows, origins.test, models | intervals).to_parquet(

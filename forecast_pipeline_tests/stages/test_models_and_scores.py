@@ -1,0 +1,130 @@
+"""Whole tunes on inputs that show a leak or a wrong score."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from forecast_pipeline.errors import UserError
+from forecast_pipeline.models import pretrained
+from forecast_pipeline.series.origins import Origins
+from forecast_pipeline.series.scale import Scaler
+from forecast_pipeline.serving.blueprint import Blueprint
+from forecast_pipeline.stages.results import SearchResult
+from forecast_pipeline_tests.samples import hourly_load
+from forecast_pipeline_tests.stages.outputs import tuned
+
+TEST_START = 408  # 85% of 480 rows
+
+
+def search_of(outputs, optimizer="gwo"):
+    return outputs.dataset.artifacts.current(f"search_result/{optimizer}").read("result", SearchResult)
+
+
+def trials_of(outputs):
+    return [(trial.params, trial.curve.scores) for trial in search_of(outputs).repeats[0].trials]
+
+
+def test_test_rows_a_thousand_times_larger_change_no_choice(tmp_path):
+    frame = hourly_load()
+    larger = frame.assign(load=frame["load"] * np.where(frame.index >= TEST_START, 1000, 1))
+    one, other = (tuned(tmp_path / n, f, trials=4, lookback="auto") for n, f in (("a", frame), ("b", larger)))
+    scalers = [vars(o.dataset.artifacts.current("windows").read("scaler", Scaler)) for o in (one, other)]
+    np.testing.assert_equal(*scalers)
+    assert trials_of(one) == trials_of(other)
+    assert one.summary("search_result/gwo")["params"] == other.summary("search_result/gwo")["params"]
+    assert one.summary("champion")["weights"] == other.summary("champion")["weights"]
+
+
+@pytest.mark.parametrize(
+    "repairs", [{}, {"spike_threshold": 2.0, "median_filter": 3}], ids=["plain", "repaired"]
+)
+def test_rows_after_a_cutoff_do_not_reach_it_even_across_a_gap(tmp_path, repairs):
+    frame, cutoff = hourly_load(), 440
+    frame.loc[cutoff - 3 : cutoff, "load"] = np.nan
+    changed = frame.assign(load=frame["load"] + np.where(frame.index > cutoff, 500, 0))
+    one, other = (
+        tuned(tmp_path / name, rows, **repairs).predictions.drop(columns="y")
+        for name, rows in (("a", frame), ("b", changed))
+    )
+    known = one["cutoff"] <= frame["time"][cutoff]
+    assert one["cutoff"][known].max() == frame["time"][cutoff]
+    pd.testing.assert_frame_equal(one[known], other[known])
+    assert not one[~known].equals(other[~known])
+
+
+def test_the_forecast_continues_a_ramp(tmp_path):
+    ramp = hourly_load().assign(load=np.arange(1.0, 481))
+    np.testing.assert_allclose(tuned(tmp_path, ramp).forecast["forecast"], np.arange(481, 487), atol=0.05)
+
+
+def test_when_every_trial_diverges_the_run_says_why_and_a_baseline_forecasts(tmp_path):
+    outputs = tuned(tmp_path, hourly_load(), trials=3, descent="sgd", learning_rate=1e30, clip="none")
+    assert "All 3 trials diverged" in outputs.summary("champion")["left_out"]["gwo"]
+    assert "gwo" not in outputs.metrics.index and outputs.forecast["forecast"].notna().all()
+
+
+@pytest.mark.parametrize(("refit", "last_row"), [(True, TEST_START - 1), (False, 335)])
+def test_a_refit_with_early_stopping_records_the_dates_it_trained_on(tmp_path, refit, last_row):
+    frame = hourly_load()
+    final = tuned(tmp_path, frame, epochs=4, patience=1, refit=refit).summary("final_model/gwo")
+    assert final["error"] is None
+    assert [final["trained_from"], final["trained_until"]] == [
+        str(frame["time"][row]) for row in (0, last_row)
+    ]
+
+
+def test_a_tune_does_not_depend_on_the_one_before_it(tmp_path):
+    alone = tuned(tmp_path / "alone", hourly_load())
+    tuned(tmp_path / "other", hourly_load(seed=5), seed=3, model="lstm")
+    pd.testing.assert_frame_equal(tuned(tmp_path / "after", hourly_load()).predictions, alone.predictions)
+
+
+def test_rolling_folds_validate_only_on_rows_after_their_own_training(tmp_path):
+    outputs = tuned(tmp_path, hourly_load(), folds=3)
+    origins = outputs.dataset.artifacts.current("windows").read("origins", Origins)
+    assert len(np.unique(origins.fold_stops)) == 3 and "gwo" in outputs.metrics.index
+    assert (origins.valid >= origins.fold_stops[origins.valid_fold, 0]).all()
+
+
+def test_repeats_and_the_ablation_are_scored(tmp_path):
+    outputs = tuned(tmp_path, hourly_load(), repeats=2, seed=7, ablation=True)
+    repeats = outputs.summary("test_metrics/gwo")["repeats"]
+    assert [repeat["seed"] for repeat in repeats] == [7, 8] and repeats[0]["rmse"] != repeats[1]["rmse"]
+    hand_set = {f"hand_set_{name}" for name in ("lstm", "bilstm", "transformer", "transformer_bilstm")}
+    assert hand_set < set(outputs.metrics.index) and hand_set.isdisjoint(
+        outputs.summary("champion")["weights"]
+    )
+
+
+def test_settings_found_by_two_optimizers_count_once(tmp_path):
+    outputs = tuned(tmp_path, hourly_load(), optimizers=["gwo", "pso"])
+    assert outputs.predictions["gwo"].equals(outputs.predictions["pso"])
+    assert len(outputs.dataset.artifacts.current("champion").read("blueprint", Blueprint).networks) == 1
+
+
+def test_a_search_can_start_from_a_saved_model_but_not_score_the_rows_it_learnt(tmp_path):
+    source = tuned(tmp_path / "source", hourly_load(), hidden=24)
+    start = {"init_from": str(source.dataset.versions.deployed())}
+    outputs = tuned(tmp_path / "short", hourly_load(300, seed=1, start="2024-01-01"), **start)
+    assert search_of(outputs).best.finalists[0].confirmed.recipe.hidden == 24
+    with pytest.raises(UserError, match="rows that this run would score"):
+        tuned(tmp_path / "same", hourly_load(500).assign(load=hourly_load()["load"]), **start)
+
+
+def test_a_pretrained_model_joins_the_ensemble_and_sees_only_the_past(tmp_path, monkeypatch):
+    frame = hourly_load(500)
+    values = frame["load"].to_numpy()
+
+    class Oracle:
+        """Finds where a history ends, and tells what came next."""
+
+        def predict_quantiles(self, histories, horizon, **_):
+            import torch
+
+            ends = [np.abs(values - history[-1]).argmin() + 1 for history in histories]
+            return [torch.tensor(values[end : end + horizon]) for end in ends], None
+
+    monkeypatch.setattr(pretrained, "_load", lambda model, device: Oracle())
+    outputs = tuned(tmp_path, frame[:480], pretrained="a/model")
+    assert outputs.summary("champion")["weights"] == {"chronos": 1.0}
+    np.testing.assert_allclose(outputs.forecast["forecast"], values[480:486], rtol=1e-5)

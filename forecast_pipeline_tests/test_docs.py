@@ -5,13 +5,14 @@ import shlex
 import tomllib
 from pathlib import Path
 
+import duckdb
 import numpy as np
 import pytest
 
 from forecast_pipeline.cli import main
 from forecast_pipeline.settings import layers, resolve
 from forecast_pipeline.settings.reference import reference_page
-from forecast_pipeline_tests.samples import QUICK, hourly_load
+from forecast_pipeline_tests.samples import QUICK, hourly_load, tuned_dataset
 
 DOCS = Path(__file__).parents[1] / "docs"
 
@@ -39,7 +40,7 @@ def test_the_settings_page_is_current():
     assert set(re.findall(r"^\| `(\w+)`", page, re.M)) == set(layers.FIELDS)
 
 
-@pytest.mark.parametrize("page", ["settings.md", "forecasting.md"])
+@pytest.mark.parametrize("page", ["settings.md", "forecasting.md", "methods.md"])
 def test_the_toml_examples_are_valid_settings(page):
     for block in blocks(page, "toml"):
         assert resolve(tomllib.loads(block)) != resolve({})
@@ -58,3 +59,18 @@ def test_the_commands_run(folder):
         program, *arguments = shlex.split(line)
         assert (program, main(arguments)) == ("forecast-pipeline", 0), line
     assert (folder / "tomorrow.csv").exists() and (folder / "range.parquet").exists()
+
+
+def test_the_sql_examples_find_trials(tmp_path):
+    dataset = tuned_dataset(tmp_path, hourly_load())
+    with duckdb.connect(dataset.project.trials.database, read_only=True) as database:
+        best, so_far, by_setting = (database.sql(query).df() for query in blocks("trials.md", "sql"))
+        documented = set(re.findall(r"`(\w+)`", (DOCS / "trials.md").read_text(encoding="utf-8")))
+        assert set(database.table("trials").columns) <= documented
+    assert best["best"].item() == so_far["best"].min() and by_setting["trials"].sum() == QUICK["trials"]
+
+
+def test_every_link_leads_to_a_file():
+    for page in [DOCS.parent / "README.md", *DOCS.glob("*.md")]:
+        links = re.findall(r'(?:\]\(|src=")(?!https?:|#)([^)#"]+)', page.read_text(encoding="utf-8"))
+        assert [link for link in links if not (page.parent / link).exists()] == [], page.name

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from forecast_pipeline.fingerprints import fingerprint
 from forecast_pipeline.models.jobs import Curve, Job, Weights
 from forecast_pipeline.models.recipe import Recipe
-from forecast_pipeline.search.loop import Trial, training_seed
+from forecast_pipeline.search.loop import Trial
 from forecast_pipeline.search.space import Params
 from forecast_pipeline.search.trainer import Trainer
 
@@ -65,7 +66,7 @@ def confirm(
     jobs = [
         Job(
             recipe,
-            training_seed(recipe, seed, replicate),
+            _fresh_seed(recipe, seed, replicate),
             "predictions",
             deadline=deadline,
             start_from=start_from,
@@ -85,3 +86,8 @@ def confirm(
         confirmed = Confirmed(recipe, replicates, whole=all(o.status == "finished" for _, o in own))
         results.append((confirmed, np.mean(forecasts if averaged else forecasts[:1], axis=0)))
     return results
+
+
+def _fresh_seed(recipe: Recipe, seed: int, replicate: int) -> int:
+    """Unlike trials, finalists each get seeds of their own, so that their errors average out in a blend."""
+    return int(fingerprint(recipe, seed, replicate)[:8], 16)

@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from forecast_pipeline.fingerprints import fingerprint
 from forecast_pipeline.models.jobs import Curve, Job, Outcome, Status, Weights
 from forecast_pipeline.models.recipe import Recipe
 from forecast_pipeline.models.schedule import check_count
@@ -95,7 +94,9 @@ class Search:
         recipe = recipe if full_length else trial_recipe(recipe, self.settings)
         return Job(
             recipe,
-            training_seed(recipe, self.settings.seed),
+            # One seed for all trials gives them the same batches, so that their scores differ by their
+            # settings and less by luck.
+            self.settings.seed,
             prune_above=pruning.thresholds(earlier, check_count(recipe)) if self.settings.prune else (),
             deadline=self.deadline(),
             start_from=self.start_from,
@@ -110,8 +111,3 @@ def trial_recipe(recipe: Recipe, settings: SearchSettings) -> Recipe:
         epochs=recipe.epochs and min(recipe.epochs, settings.trial_epochs or recipe.epochs),
         recent_share=min(recipe.recent_share, settings.trial_share),
     )
-
-
-def training_seed(recipe: Recipe, seed: int, replicate: int = 0) -> int:
-    """From the settings and the run's seed alone, so that a setting always gets the same score."""
-    return int(fingerprint(recipe, seed, replicate)[:8], 16)

@@ -20,7 +20,7 @@ class DatasetSettings:
         None, "The series file or folder, from `data/`. By default the one named like the TOML."
     )
     preset: str | None = setting(None, "A published recipe to start from.")
-    optimizers: tuple[str, ...] = setting(("gwo",), "The optimizers that a run compares.")
+    optimizers: tuple[str, ...] = setting(("bo",), "The optimizers that a run compares.")
     format_version: Literal[1] = setting(1, "The version of this settings format.")
 
 

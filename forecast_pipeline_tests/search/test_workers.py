@@ -1,3 +1,4 @@
+import multiprocessing
 import os
 import signal
 import sys
@@ -41,6 +42,18 @@ def test_processes_give_the_local_results_even_if_one_is_killed(data, local):
         assert curves(workers, data, lambda: os.kill(victim, signal.SIGKILL)) == local
     finally:
         loky.get_reusable_executor(reuse=True).shutdown(kill_workers=True)
+
+
+def leave_a_worker_idle():
+    ProcessWorkers(1)._pool().submit(int).result()
+
+
+def test_a_child_process_ends_without_waiting_for_its_idle_workers():
+    child = multiprocessing.get_context("spawn").Process(target=leave_a_worker_idle)
+    child.start()
+    child.join(120)
+    child.kill()
+    assert child.exitcode == 0
 
 
 def test_a_cluster_gives_the_local_results_even_if_a_worker_is_killed(data, local):

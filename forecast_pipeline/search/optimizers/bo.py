@@ -14,6 +14,8 @@ from forecast_pipeline.search.optimizers.proposer import Proposer
 if TYPE_CHECKING:
     from optuna.samplers import BaseSampler
 
+BATCH = 4  # in pairs, one of two workers would wait for the other a fifth of the time
+
 
 class GaussianProcess(Proposer):
     def make_sampler(self, seed: int) -> "BaseSampler":
@@ -38,4 +40,4 @@ class Bayesian(Method):
     def generations(self) -> Iterator[Generation]:
         yield Generation(self.first_generation)
         proposer = GaussianProcess(self.rng)
-        yield from proposer.generations(self.history, self.plan.trials - self.plan.population)
+        yield from proposer.generations(self.history, self.plan.trials - self.plan.population, batch=BATCH)

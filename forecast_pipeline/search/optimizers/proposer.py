@@ -29,10 +29,16 @@ class Proposer(ABC):
         """A sampler that learns from a single trial on, with no random start of its own."""
 
     def generations(
-        self, history: History, trials: int, *, width: float = 1.0, full_length: bool = False
+        self,
+        history: History,
+        trials: int,
+        *,
+        batch: int = BATCH,
+        width: float = 1.0,
+        full_length: bool = False,
     ) -> Iterator[Generation]:
         """`trials` points learned from all of `history`, in a box of `width` that follows its best."""
-        for size in batches(trials, BATCH):
+        for size in batches(trials, batch):
             if history.has_success:
                 points = self.propose(history, size, Box.around(history.best_point, width))
             else:  # there is nothing to learn from yet

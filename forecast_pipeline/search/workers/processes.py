@@ -1,6 +1,7 @@
 """One single-threaded process per core, kept alive from one search to the next."""
 
 import importlib
+import multiprocessing.util
 import os
 import signal
 import threading
@@ -8,6 +9,7 @@ import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
 from dataclasses import dataclass
+from functools import cache
 
 from forecast_pipeline.errors import UserError
 from forecast_pipeline.models.examples import TrainingData
@@ -57,9 +59,11 @@ class ProcessWorkers(Workers):
         # Unlike multiprocessing, loky does not run the caller's script again in each worker.
         import loky
 
-        return loky.get_reusable_executor(
+        pool = loky.get_reusable_executor(
             self.count, timeout=600, initializer=_prepare, initargs=(os.getpid(),), env=ENVIRONMENT
         )
+        _end_with_this_process(pool)
+        return pool
 
     def _drain(
         self, data: TrainingData, jobs: Sequence[Job], waiting: list[int]
@@ -72,12 +76,10 @@ class ProcessWorkers(Workers):
         lacking: set[int] = set()
         try:
             while waiting:
-                for position in [p for p in waiting if p not in running.values()][
-                    : self.count - len(running)
-                ]:
-                    running[pool.submit(_work, data if position in lacking else data.key, jobs[position])] = (
-                        position
-                    )
+                unstarted = [position for position in waiting if position not in running.values()]
+                for position in unstarted[: self.count - len(running)]:
+                    sent = data if position in lacking else data.key
+                    running[pool.submit(_work, sent, jobs[position])] = position
                 for future in wait(running, return_when=FIRST_COMPLETED).done:
                     position = running.pop(future)
                     if (outcome := future.result()) is None:
@@ -88,6 +90,12 @@ class ProcessWorkers(Workers):
         finally:
             if running:
                 pool.shutdown(kill_workers=True)  # type: ignore[call-arg]
+
+
+@cache
+def _end_with_this_process(pool: Executor) -> None:
+    """A child of multiprocessing, such as a Dagster run, would wait at its exit for idle workers."""
+    multiprocessing.util.Finalize(None, pool.shutdown, kwargs={"kill_workers": True}, exitpriority=100)
 
 
 def _work(data: TrainingData | str, job: Job) -> Outcome | None:

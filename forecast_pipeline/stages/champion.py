@@ -104,7 +104,7 @@ def admit(dataset: Dataset, base: Artifact) -> tuple[dict[str, Entrant], dict[st
     latest = max(current, key=lambda name: artifacts.made_current_at(f"search_result/{name}"), default="")
     entrants = {}
     missing = [name for name in dataset.settings.optimizers if name not in searches]
-    left_out = dict.fromkeys(missing, "Its search has not run, or it ended in an error.")
+    left_out = dict.fromkeys(missing, "Its search stopped with an error, or has not run.")
     for name, search in searches.items():
         final = artifacts.find(f"final_model/{name}")
         if name not in current:

@@ -50,22 +50,12 @@ class ReportInputs:
         return cls(dataset, champion, tested, _issued(dataset, champion))
 
     @property
-    def left_out(self) -> dict[str, str]:
-        """The champion knows only stored searches, and one that crashed stored nothing."""
-        summary = self.champion.summary
-        absent = [name for name in self.dataset.settings.optimizers if name not in summary["search_results"]]
-        return (
-            dict.fromkeys(absent, "Its search stopped with an error, or has not run.") | summary["left_out"]
-        )
-
-    @property
     def fingerprints(self) -> list[object]:
         issued = self.issued
         return [
             self.dataset.name,
             self.dataset.source.name,
             self.champion.fingerprint,
-            self.left_out,
             {name: artifact.fingerprint for name, artifact in self.tested.items()},
             issued and [issued.forecast.fingerprint, issued.rows.fingerprint, issued.reason],
         ]
@@ -94,7 +84,7 @@ class ReportInputs:
             fallback=summary["fallback"],
             coverage=summary["coverage"],
             searches=tuple(self._search(name, key) for name, key in summary["search_results"].items()),
-            left_out=self.left_out,
+            left_out=self.champion.summary["left_out"],
             coming=self._coming(),
         )
 

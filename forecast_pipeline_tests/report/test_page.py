@@ -119,6 +119,7 @@ def test_a_forecast_from_another_model_than_the_champion_is_flagged(copy):
 
 def test_an_optimizer_that_was_asked_for_and_stored_nothing_is_listed(copy):
     asked = dataclasses.replace(copy, settings=dataclasses.replace(copy.settings, optimizers=("gwo", "pso")))
+    champion(asked)
     assert "Left out of the comparison: pso." in comparison_report(asked).summary["verdict"]
 
 

@@ -35,7 +35,7 @@ def main() -> None:
         peers = [run_peer(task, peer, args.peer_python) for peer in args.peers]
         own = [ours.rmse[model] for model in ("champion", ours.network, "linear")]
         errors.append([task.name, *own, *(peer.rmse for peer in peers)])
-        cost = [round(ours.seconds), round(ours.megabytes), f"{ours.coverage:.1%}"]
+        cost = [round(ours.seconds), round(ours.megabytes), round(ours.predict_ms, 1), f"{ours.coverage:.1%}"]
         costs.append([task.name, *cost, *(round(peer.cpu_seconds) for peer in peers)])
         print(errors[-1], costs[-1], file=sys.stderr, flush=True)
     ratios = [f"{gmean([row[1] / row[i] for row in errors]):.3f}" for i in range(2, len(errors[0]))]
@@ -43,7 +43,9 @@ def main() -> None:
         ["Test RMSE", "Champion", "Tuned network", "linear", *args.peers],
         [*errors, ["Champion ÷ this, geometric mean", None, *ratios]],
     )
-    print_table(["Cost", "Seconds", "Peak MB", "80% covers", *(f"{p} CPU s" for p in args.peers)], costs)
+    print_table(
+        ["Cost", "Seconds", "Peak MB", "Predict ms", "80% covers", *(f"{p} CPU s" for p in args.peers)], costs
+    )
 
 
 if __name__ == "__main__":

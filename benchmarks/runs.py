@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import timeit
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,6 +18,7 @@ import psutil
 from peers import scored_origins
 from tasks import Task
 
+import forecast_pipeline as fp
 from forecast_pipeline.fingerprints import fingerprint
 from forecast_pipeline.series.calendar import calendar_seasons
 
@@ -31,6 +33,7 @@ class ProductRun:
     network: str  # the tuned network's name among them
     coverage: float  # of the 80% interval, at every origin that was forecast
     trial_seconds: float  # the mean of the trials that were not pruned
+    predict_ms: float  # the median for the loaded model, from a DataFrame of all rows
     search_seconds: float  # from the first trial's end to the last's
 
 
@@ -54,17 +57,20 @@ def run_product(task: Task, *flags: str) -> ProductRun:
         command += ["--project", project, "--target", task.target, "--horizon", str(task.horizon), *flags]
         seconds, megabytes = _watch(command)
         predictions = pd.read_parquet(Path(project, "output/task/test_predictions.parquet"))
+        rows = pd.read_csv(task.file, parse_dates=[0])
+        model = fp.load(Path(project, "output/task/models/v1"))
+        predict_ms = 1000 * float(np.median(timeit.repeat(lambda: model.predict(rows), number=1, repeat=21)))
         with duckdb.connect(Path(project, "output/trials.duckdb"), read_only=True) as database:
             network, trial_seconds, search_seconds = database.sql(
                 "SELECT any_value(optimizer), avg(seconds) FILTER (status = 'finished'), "
                 "epoch(max(finished_at) - min(finished_at)) FROM trials"
             ).fetchone()
     coverage = predictions["y"].between(predictions["champion-lo-80"], predictions["champion-hi-80"]).mean()
-    times = pd.to_datetime(pd.read_csv(task.file).iloc[:, 0])
+    times = rows.iloc[:, 0]
     shared = predictions[predictions["cutoff"].isin(times.iloc[scored_origins(len(times), task.horizon) - 1])]
     errors = shared.iloc[:, 4:].sub(shared["y"], axis=0)
     rmse = np.sqrt((errors**2).mean()).to_dict()
-    return ProductRun(seconds, megabytes, rmse, network, coverage, trial_seconds, search_seconds)
+    return ProductRun(seconds, megabytes, rmse, network, coverage, trial_seconds, predict_ms, search_seconds)
 
 
 def _watch(command: list[str]) -> tuple[float, float]:

@@ -24,14 +24,15 @@ GUIDES = len(GUIDED) + 1
 
 
 class Repeat(nn.Module):
-    """The last `period` steps again: persistence for a period of 1."""
+    """The last `period` steps again: persistence for a period of 1. A filter would only handicap it."""
 
     def __init__(self, period: int, horizon: int) -> None:
         super().__init__()
         self.period, self.horizon = period, horizon
 
     def forward(self, batch: Batch) -> Tensor:
-        return cycles_ago(batch.target, self.period, self.horizon)
+        history = batch.target if batch.unfiltered is None else batch.unfiltered
+        return cycles_ago(history, self.period, self.horizon)
 
 
 class Linear(nn.Module):

@@ -14,6 +14,7 @@ class Batch(NamedTuple):
     covariates: Tensor  # (batch, covariate context, past + future), up to the cutoff
     ahead: Tensor  # (batch, horizon, future)
     clock: Tensor  # (batch, horizon, 3): the share gone of the day, the week and the year
+    unfiltered: Tensor | None = None  # (batch, season), where `target` is filtered
 
     @classmethod
     def blank(cls, layout: Layout, size: int = 1) -> "Batch":
@@ -39,6 +40,9 @@ class Batches:
         self._ahead = covariates[:, layout.past :].unfold(0, layout.horizon, 1).mT
         self._clock = torch.as_tensor(rows.clock, device=device).unfold(0, layout.horizon, 1).mT
         self._issued = None if rows.issued is None else torch.as_tensor(rows.issued, device=device)
+        self._season, self._unfiltered = layout.season, None
+        if rows.unfiltered is not None:
+            self._unfiltered = torch.as_tensor(rows.unfiltered, device=device).unfold(0, layout.season, 1)
 
     def __getitem__(self, origins: Tensor) -> Batch:
         ahead = self._ahead[origins]
@@ -50,4 +54,5 @@ class Batches:
             self._covariates[origins - self._covariate_context],
             ahead,
             self._clock[origins],
+            None if self._unfiltered is None else self._unfiltered[origins - self._season],
         )

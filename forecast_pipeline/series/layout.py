@@ -38,6 +38,10 @@ class InputSettings(ScaleSettings):
         None, "Day-ahead operation: the local time, such as `10:00`, at which the next day is forecast."
     )
 
+    @property
+    def filters(self) -> bool:
+        return self.spike_threshold is not None or self.median_filter > 1
+
 
 @dataclass(frozen=True, kw_only=True)
 class LayoutSettings(InputSettings, LookbackSetting):

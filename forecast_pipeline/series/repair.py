@@ -3,8 +3,9 @@
 import numpy as np
 import pandas as pd
 
-SPIKE_WINDOW = 13
-MAD_TO_DEVIATION = 1.4826
+SPIKE_WINDOW = 5  # a longer median trails a steep morning so far that it looks like a spike
+USUAL_WINDOW = 500
+QUARTILE_TO_DEVIATION = 1 / 1.15  # of the size of normal noise
 
 
 def fill_gaps(values: np.ndarray, season: int = 1) -> np.ndarray:
@@ -24,9 +25,9 @@ def repair_spikes(values: np.ndarray, threshold: float) -> np.ndarray:
     """Replace values more than `threshold` robust deviations from the trailing median by that median."""
     median = median_filter(values, SPIKE_WINDOW)
     distance = np.abs(values - median)
-    deviation = MAD_TO_DEVIATION * median_filter(distance, 4 * SPIKE_WINDOW)
-    settled = np.arange(len(values)) >= SPIKE_WINDOW
-    return np.where(settled & (deviation > 0) & (distance > threshold * deviation), median, values)
+    usual = pd.Series(distance).rolling(USUAL_WINDOW, min_periods=6 * SPIKE_WINDOW).quantile(0.75)
+    deviation = QUARTILE_TO_DEVIATION * usual.to_numpy()
+    return np.where((deviation > 0) & (distance > threshold * deviation), median, values)
 
 
 def median_filter(values: np.ndarray, width: int) -> np.ndarray:

@@ -19,6 +19,7 @@ class ScaledRows:
     covariates: np.ndarray  # (rows, past + future)
     clock: np.ndarray  # (rows, 3)
     issued: np.ndarray | None  # (rows, horizon, future)
+    unfiltered: np.ndarray | None  # (rows,)
 
 
 def scaler_for(windows: Windows, stops: np.ndarray) -> Scaler:
@@ -35,6 +36,7 @@ def scale_rows(windows: Windows, scaler: Scaler) -> ScaledRows:
     layout = windows.layout
     scaled = np.empty(windows.inputs.shape, np.float32)
     issued = None if windows.issued is None else np.empty_like(windows.issued)
+    unfiltered = None if windows.unfiltered is None else np.empty(len(scaled), np.float32)
     future = slice(1 + layout.past, None)
     for first, end, offset, scale in zip(
         windows.first, windows.end, scaler.offset, scaler.scale, strict=True
@@ -43,6 +45,10 @@ def scale_rows(windows: Windows, scaler: Scaler) -> ScaledRows:
         scaled[rows] = (windows.inputs[rows] - offset) / scale
         if issued is not None and windows.issued is not None:
             issued[rows] = (windows.issued[rows] - offset[future]) / scale[future]
+        if unfiltered is not None and windows.unfiltered is not None:
+            unfiltered[rows] = (windows.unfiltered[rows] - offset[0]) / scale[0]
     # What is still NaN is a covariate before its first reading.
     covariates = np.nan_to_num(scaled[:, 1:])
-    return ScaledRows(layout, scaled[:, 0].copy(), covariates, calendar.phases(windows.local), issued)
+    return ScaledRows(
+        layout, scaled[:, 0].copy(), covariates, calendar.phases(windows.local), issued, unfiltered
+    )

@@ -15,7 +15,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from forecast_pipeline.series import calendar, repair
 from forecast_pipeline.series.clean_series import CleanSeries
 from forecast_pipeline.series.grid import times_after
-from forecast_pipeline.series.layout import Layout
+from forecast_pipeline.series.layout import InputSettings, Layout
 from forecast_pipeline.series.limits import MAX_WEATHER_VALUES, check_size
 from forecast_pipeline.series.weather import known_at_cutoffs, stand_in
 
@@ -35,6 +35,8 @@ class Windows:
     future_given: np.ndarray  # (rows, future) whether the file gave it; after `end`, or the weather file
     # (rows, horizon, future) the weather as known at each origin; NaN where the value in `inputs` counts
     issued: np.ndarray | None = None
+    # (rows,) where `inputs` hold a filtered target, the one with only its gaps filled
+    unfiltered: np.ndarray | None = None
 
     def series_of(self, origins: np.ndarray) -> np.ndarray:
         return np.searchsorted(self.first, origins, side="right") - 1
@@ -140,11 +142,15 @@ def build_windows(series: CleanSeries, layout: Layout, weather: pd.DataFrame | N
         inputs,
         future_given,
         issued,
+        actual.copy() if layout.inputs.filters else None,
     )
     if weather is not None:
         _join_weather(windows, weather, series.future_covariates)
     for head, origin in zip(first, end, strict=True):
-        _repair(inputs[head - layout.context : origin + horizon], origin - head, layout)
+        block = slice(head - layout.context, origin + horizon)
+        _repair(inputs[block], origin - head, layout, layout.inputs)
+        if windows.unfiltered is not None:
+            _repair(windows.unfiltered[block, None], origin - head, layout, InputSettings())
     return windows
 
 
@@ -181,9 +187,9 @@ def _join_weather(windows: Windows, weather: pd.DataFrame, covariates: tuple[str
             windows.future_given[origin : origin + horizon, index] |= covered[-1]
 
 
-def _repair(block: np.ndarray, length: int, layout: Layout) -> None:
+def _repair(block: np.ndarray, length: int, layout: Layout, settings: InputSettings) -> None:
     """Fill one series' gaps and its padding, in place."""
-    real, settings = block[layout.context :], layout.inputs
+    real = block[layout.context :]
     for column in range(block.shape[1]):
         real[:, column] = repair.fill_gaps(real[:, column], layout.season)
     if settings.spike_threshold is not None:

@@ -41,7 +41,10 @@ class Unscaled(nn.Module):
     def forward(self, series: Tensor, history: Tensor, ahead: Tensor) -> Tensor:
         layout = self.layout
         offset, scale = self.offset[series][:, None], self.scale[series][:, None]  # (1, 1, columns)
-        history = ((history - offset) / scale).float()
+        unfiltered = None
+        if layout.inputs.filters:
+            unfiltered = ((history[..., -1] - offset[..., 0]) / scale[..., 0]).float()
+        history = ((history[..., : scale.shape[2]] - offset) / scale).float()
         future = slice(1 + layout.past, None)
         known = (ahead[..., 3:] - offset[..., future]) / scale[..., future]
         batch = Batch(
@@ -49,6 +52,7 @@ class Unscaled(nn.Module):
             history[:, -layout.covariate_context :, 1:],
             known.float(),
             ahead[..., :3].float(),
+            unfiltered,
         )
         forecast = self.ensemble(batch).double() * scale[..., 0] + offset[..., 0]
         bounds = self.output.lower_bound, self.output.upper_bound
@@ -68,11 +72,10 @@ def onnx_inputs(model: Model, windows: Windows) -> dict[str, dict[str, np.ndarra
         if windows.issued is not None:
             known = np.where(np.isnan(windows.issued[origin]), known, windows.issued[origin])
         ahead = np.column_stack([calendar.phases(windows.local[origin : origin + layout.horizon]), known])
-        inputs[name] = {
-            "series": np.array([index]),
-            "history": rows[None, : layout.context],
-            "ahead": ahead[None],
-        }
+        history = rows[: layout.context]
+        if windows.unfiltered is not None:
+            history = np.column_stack([history, windows.unfiltered[origin - layout.context : origin]])
+        inputs[name] = {"series": np.array([index]), "history": history[None], "ahead": ahead[None]}
     return inputs
 
 
@@ -96,6 +99,8 @@ def export_onnx(model: Model, path: Path) -> float:
         ahead = np.column_stack(
             [random.random((layout.horizon, 3)), rows[layout.context :, 1 + layout.past :]]
         )
+        if layout.inputs.filters:
+            rows = np.column_stack([rows, rows[:, 0]])
         return {"series": np.array([index]), "history": rows[None, : layout.context], "ahead": ahead[None]}
 
     def tensors(inputs: dict[str, np.ndarray]) -> tuple[Tensor, ...]:

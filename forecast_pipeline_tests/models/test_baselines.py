@@ -29,9 +29,10 @@ def test_ridge_equals_a_weighted_regression_of_each_lead_on_its_measured_rows(se
         np.testing.assert_allclose(solved.predict(features)[:, lead], expected, atol=1e-6)
 
 
-def test_the_naive_forecasts_repeat_the_last_value_and_the_last_day():
+@pytest.mark.parametrize("median_filter", [1, 5])
+def test_the_naive_forecasts_repeat_the_last_value_and_the_last_day_as_measured(median_filter):
     values = wave()
-    windows, origins = hourly_windows(values, horizon=30)
+    windows, origins = hourly_windows(values, horizon=30, median_filter=median_filter)
     foundation = Foundation.unfitted(windows, origins.fold_stops[0])
     naive, seasonal = (
         foundation.predict(foundation.baselines[n], windows.end)[0] for n in ("naive", "seasonal_naive")

@@ -57,6 +57,13 @@ def test_a_spike_becomes_the_trailing_median():
     np.testing.assert_array_equal(repair.repair_spikes(spiked, 3.0), values)
 
 
+def test_a_steep_morning_is_no_spike():
+    hours = np.arange(2000) / 4 % 24
+    load = 100 + 40 * np.tanh(hours - 7) - 40 * np.tanh((hours - 19) / 3)
+    load += np.random.default_rng(0).normal(0, 2, 2000)
+    assert np.mean(repair.repair_spikes(load, 5.0) != load) < 0.01
+
+
 @pytest.mark.parametrize("name", ["a'; drop", "north|south"])
 def test_a_separator_inside_a_series_name_stays_text(tmp_path, name):
     one = pd.DataFrame(

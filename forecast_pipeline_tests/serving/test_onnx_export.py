@@ -47,6 +47,7 @@ def test_a_panel_with_covariates_holidays_and_bounds_is_exported_with_its_scalin
         future_covariates=["t"],
         holidays="US",
         lower_bound=85,
+        median_filter=3,
         series_id="site",
     )
     assert model.predict(frame)["forecast"].min() == 85

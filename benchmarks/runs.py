@@ -64,7 +64,7 @@ def run_product(task: Task, *flags: str) -> ProductRun:
             network, trial_seconds, search_seconds = database.sql(
                 "SELECT any_value(optimizer), avg(seconds) FILTER (status = 'finished'), "
                 "epoch(max(finished_at) - min(finished_at)) FROM trials"
-            ).fetchone()
+            ).fetchall()[0]
     coverage = predictions["y"].between(predictions["champion-lo-80"], predictions["champion-hi-80"]).mean()
     times = rows.iloc[:, 0]
     shared = predictions[predictions["cutoff"].isin(times.iloc[scored_origins(len(times), task.horizon) - 1])]

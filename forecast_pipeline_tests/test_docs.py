@@ -48,6 +48,7 @@ def test_the_toml_examples_are_valid_settings(page):
 
 def test_the_python_examples_run(folder):
     names = {}
+    exec(blocks("../README.md", "python")[0], names)
     for block in blocks("python.md", "python"):
         exec(block, names)
     np.testing.assert_allclose(names["values"][0], names["forecast"]["forecast"], rtol=1e-5)

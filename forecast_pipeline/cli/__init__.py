@@ -1,5 +1,7 @@
 """The command line. Each command imports what it needs when it runs, so that `--help` answers at once."""
 
+import atexit
+import gc
 import io
 import sys
 from collections.abc import Sequence
@@ -14,6 +16,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # a column's name may not fit the terminal's code
+    atexit.register(gc.freeze)  # spares a last collection over all of torch and Dagster
     try:
         from forecast_pipeline.cli.commands import app
 

@@ -12,6 +12,7 @@ from forecast_pipeline.evaluation.metrics import Truth, naive_errors
 from forecast_pipeline.fingerprints import fingerprint
 from forecast_pipeline.models.examples import TrainingData
 from forecast_pipeline.models.foundation import Foundation, Penalties
+from forecast_pipeline.models.one_thread import one_thread
 from forecast_pipeline.models.weights import weights_of, with_weights
 from forecast_pipeline.schema import part
 from forecast_pipeline.search.settings import ComputeSettings
@@ -105,6 +106,8 @@ class Task:
     def _anchor(self) -> Artifact:
         """The linear models, solved once for the baselines and for all trials."""
 
+        # Threads that shared their cores with the starting workers took twice as long as one.
+        @one_thread()
         def make(folder: Path) -> Summary:
             self.workers.warm_up()
             origins, started = self.origins, time.perf_counter()

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from forecast_pipeline.models.one_thread import one_thread
 from forecast_pipeline.search.optimizers.base import Generation
 from forecast_pipeline.search.optimizers.cube import Box
 from forecast_pipeline.search.optimizers.history import History
@@ -25,15 +26,8 @@ class GaussianProcess(Proposer):
         return GPSampler(seed=seed, n_startup_trials=1)
 
     def propose(self, history: History, count: int, box: Box) -> np.ndarray:
-        import torch
-
-        # The matrices are tiny, and the order of a threaded sum would make the points depend on the machine.
-        threads = torch.get_num_threads()
-        torch.set_num_threads(1)
-        try:
+        with one_thread():
             return super().propose(history, count, box)
-        finally:
-            torch.set_num_threads(threads)
 
 
 class Bayesian(Method):

@@ -6,6 +6,7 @@ from typing import Protocol
 
 from forecast_pipeline.models.examples import TrainingData
 from forecast_pipeline.models.jobs import Job, Outcome
+from forecast_pipeline.models.one_thread import one_thread
 
 
 class Workers(Protocol):
@@ -27,18 +28,13 @@ def work(
     cuda_graphs: bool,
     cancelled: Callable[[], bool] = lambda: False,
 ) -> Outcome:
-    """One thread a training: sums then run in one order, and results do not depend on the machine's cores."""
     import torch
 
     from forecast_pipeline.models.training import train
 
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        with torch.cuda.stream(torch.cuda.Stream()) if device == "cuda" else contextlib.nullcontext():
-            return train(data, job, device, cuda_graphs, cancelled)
-    finally:
-        torch.set_num_threads(threads)
+    stream = torch.cuda.stream(torch.cuda.Stream()) if device == "cuda" else contextlib.nullcontext()
+    with one_thread(), stream:
+        return train(data, job, device, cuda_graphs, cancelled)
 
 
 def longest_first(jobs: Sequence[Job]) -> list[int]:

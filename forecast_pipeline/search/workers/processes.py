@@ -1,5 +1,6 @@
 """One single-threaded process per core, kept alive from one search to the next."""
 
+import atexit
 import importlib
 import multiprocessing.util
 import os
@@ -110,6 +111,7 @@ def _work(data: TrainingData | str, job: Job) -> Outcome | None:
 def _prepare(parent: int) -> None:
     """Leave Ctrl-C to the parent, and end with it even if it is killed outright."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    atexit.register(os._exit, 0)  # unloading torch in good order would keep the parent waiting a second
 
     def watch() -> None:
         while os.getppid() == parent:

@@ -34,6 +34,11 @@ class Truth:
         return not (magnitude <= NEAR_ZERO * means[self.series, None]).any()
 
 
+def error_unit(spread: np.ndarray) -> np.ndarray:
+    """A lone series is scored in its own unit. In a panel, raw errors would hear only the largest."""
+    return spread if len(spread) > 1 else np.ones(1)
+
+
 def naive_errors(windows: Windows, stops: np.ndarray) -> np.ndarray:
     """Per series, the mean error of the seasonal naive forecast on the rows before its stop.
 

@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 
 from forecast_pipeline.errors import UserError
+from forecast_pipeline.evaluation.metrics import error_unit
 from forecast_pipeline.models.examples import fitness_of
 from forecast_pipeline.search.workers import Workers
 from forecast_pipeline.series.origins import between, thin
@@ -77,7 +78,7 @@ def judge(
         copy = fit_model(challenger, deployed.calibration, windows, stops, workers)
     except UserError as error:
         return Verdict("refused", str(error))
-    unit = copy.fitted.scale[series, :1] if len(windows.ids) > 1 else np.ones(1)
+    unit = error_unit(copy.fitted.scale[:, 0])[series, None]
     old_origins = origins + (old_windows.first - windows.first)[series]
     new, old = (
         fitness_of(forecast, windows.scored(origins), unit, "rmse")

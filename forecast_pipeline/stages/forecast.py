@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 from filelock import FileLock
 
 from forecast_pipeline.errors import UserError
+from forecast_pipeline.evaluation.metrics import error_unit
 from forecast_pipeline.evaluation.settings import OutputSettings
 from forecast_pipeline.schema import changed, part
 from forecast_pipeline.series.windows import Windows
@@ -98,6 +98,5 @@ def _score_issued(dataset: Dataset, model: Model, windows: Windows) -> LiveScore
     scored = _issued(dataset).scored(model.card.champion, windows, steps)
     with files.atomic(dataset.output / "scored_forecasts.parquet") as temporary:
         scored.to_parquet(temporary, index=False)
-    # As in the test scores, a lone series counts in its own unit.
-    unit = units.unit if len(units.ids) > 1 else np.ones(1)
+    unit = error_unit(units.unit)
     return live_score(scored, steps, dict(zip(units.ids, unit, strict=True)), model.card.test_scaled_rmse)

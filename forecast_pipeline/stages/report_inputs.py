@@ -7,6 +7,7 @@ import pandas as pd
 import pyarrow.parquet as pq
 
 from forecast_pipeline.evaluation.backtest import Backtest
+from forecast_pipeline.evaluation.metrics import error_unit
 from forecast_pipeline.report.evidence import Coming, Evidence, Search, Source
 from forecast_pipeline.series.clean_series import Repair
 from forecast_pipeline.series.origins import Origins
@@ -70,7 +71,7 @@ class ReportInputs:
             with pq.ParquetFile(champion.path / "test_predictions.parquet") as file:
                 return file.read([name], use_threads=False)[name].to_numpy()
 
-        backtest = Backtest(windows, origins.test, spread if len(spread) > 1 else np.ones(1), column)
+        backtest = Backtest(windows, origins.test, error_unit(spread), column)
         # The tables travel without the page, so they carry its warning.
         label = {"perfect_weather": True} if shaped.summary["perfect_weather"] else {}
         return Evidence(
@@ -84,7 +85,7 @@ class ReportInputs:
             fallback=summary["fallback"],
             coverage=summary["coverage"],
             searches=tuple(self._search(name, key) for name, key in summary["search_results"].items()),
-            left_out=self.champion.summary["left_out"],
+            left_out=summary["left_out"],
             coming=self._coming(),
         )
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from forecast_pipeline.errors import UserError
-from forecast_pipeline.evaluation.metrics import Truth, naive_errors
+from forecast_pipeline.evaluation.metrics import Truth, error_unit, naive_errors
 from forecast_pipeline.fingerprints import fingerprint
 from forecast_pipeline.models.examples import TrainingData
 from forecast_pipeline.models.foundation import Foundation, Penalties
@@ -47,8 +47,7 @@ class Task:
 
     @property
     def unit(self) -> np.ndarray:
-        """A lone series is scored in its own unit. In a panel, raw errors would hear only the largest."""
-        return self.spread if len(self.spread) > 1 else np.ones(1)
+        return error_unit(self.spread)
 
     def truth(self, origins: np.ndarray) -> Truth:
         windows = self.windows

@@ -9,7 +9,7 @@ import time
 import numpy as np
 import pytest
 
-from forecast_pipeline.models.jobs import Job
+from forecast_pipeline.models.outcomes import Job
 from forecast_pipeline.models.recipe import Recipe
 from forecast_pipeline.search.loop import trial_recipe
 from forecast_pipeline.search.settings import SearchSettings

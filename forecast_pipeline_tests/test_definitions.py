@@ -12,7 +12,7 @@ from forecast_pipeline.definitions import defs
 from forecast_pipeline.defs.graph import POOL
 from forecast_pipeline.defs.launchpad import NOT_FOR_ONE_RUN, settings_schema
 from forecast_pipeline.settings import Settings, preset_names, read_toml
-from forecast_pipeline.settings.layers import PRESETS
+from forecast_pipeline.settings.resolving import PRESETS
 
 
 def test_the_definitions_load_in_an_empty_folder_without_torch(tmp_path):

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from forecast_pipeline.cli import main
-from forecast_pipeline.settings import layers, resolve
+from forecast_pipeline.settings import resolve, resolving
 from forecast_pipeline.settings.reference import reference_page
 from forecast_pipeline_tests.samples import QUICK, hourly_load, tuned_dataset
 
@@ -27,7 +27,7 @@ def blocks(page, language):
 def folder(tmp_path, monkeypatch):
     """A folder with the examples' file, in which the defaults are those of a quick run."""
     validate, quick = layers._validate, QUICK | {"trials": 1}
-    monkeypatch.setattr(layers, "_validate", lambda values: validate(quick | values))
+    monkeypatch.setattr(resolving, "_validate", lambda values: validate(quick | values))
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("DAGSTER_HOME", raising=False)
     hourly_load().assign(temperature=np.arange(480) % 7).to_csv("load.csv", index=False)
@@ -37,7 +37,7 @@ def folder(tmp_path, monkeypatch):
 def test_the_settings_page_is_current():
     page = (DOCS / "settings.md").read_text(encoding="utf-8")
     assert page == reference_page(), "Run: forecast-pipeline settings > docs/settings.md"
-    assert set(re.findall(r"^\| `(\w+)`", page, re.M)) == set(layers.FIELDS)
+    assert set(re.findall(r"^\| `(\w+)`", page, re.M)) == set(resolving.FIELDS)
 
 
 @pytest.mark.parametrize("page", ["settings.md", "forecasting.md", "methods.md"])

@@ -108,11 +108,11 @@ def prune(
     """Remove old artifacts and model versions."""
     from rich.filesize import decimal
 
-    from forecast_pipeline.stages import pruning
+    from forecast_pipeline.stages import cleanup
 
     datasets = [_dataset(context, project, n) for n in names or project_of(context, project).dataset_names()]
     for dataset in datasets:
-        removed = pruning.prune(dataset, keep, dry_run)
+        removed = cleanup.prune(dataset, keep, dry_run)
         for path, size in removed if dry_run else ():
             print(f"{decimal(size):>10}  {path}")
         total = decimal(sum(size for _, size in removed))

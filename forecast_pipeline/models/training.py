@@ -16,10 +16,10 @@ from forecast_pipeline.models.batches import Batches
 from forecast_pipeline.models.cuda_graph import GraphedStep
 from forecast_pipeline.models.examples import Fold, TrainingData, fitness_of
 from forecast_pipeline.models.heads import Correction
-from forecast_pipeline.models.jobs import Curve, Job, Outcome, Status, Weights
 from forecast_pipeline.models.networks import seeded_network
+from forecast_pipeline.models.outcomes import Curve, Job, Outcome, Status, Weights
+from forecast_pipeline.models.parameters import flattened, weights_of, with_weights
 from forecast_pipeline.models.schedule import Schedule
-from forecast_pipeline.models.weights import flattened, weights_of, with_weights
 
 EVALUATION_BATCH = 256
 LOSSES: dict[str, Callable[[Tensor, Tensor], Tensor]] = {

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from forecast_pipeline.fingerprints import fingerprint
-from forecast_pipeline.models.jobs import Curve, Job, Weights
+from forecast_pipeline.models.outcomes import Curve, Job, Weights
 from forecast_pipeline.models.recipe import Recipe
 from forecast_pipeline.search.loop import Trial
 from forecast_pipeline.search.space import Params

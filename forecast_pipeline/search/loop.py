@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from forecast_pipeline.models.jobs import Curve, Job, Outcome, Status, Weights
+from forecast_pipeline.models.outcomes import Curve, Job, Outcome, Status, Weights
 from forecast_pipeline.models.recipe import Recipe
 from forecast_pipeline.models.schedule import check_count
 from forecast_pipeline.search import optimizers, pruning

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from forecast_pipeline.models.jobs import Outcome
+from forecast_pipeline.models.outcomes import Outcome
 
 FEWEST_CURVES = 4
 GRACE = 0.5  # the share of a training before which scores say too little

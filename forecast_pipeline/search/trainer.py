@@ -7,7 +7,7 @@ from typing import Protocol
 
 from forecast_pipeline.fingerprints import fingerprint
 from forecast_pipeline.models.examples import TrainingData
-from forecast_pipeline.models.jobs import Job, Outcome
+from forecast_pipeline.models.outcomes import Job, Outcome
 from forecast_pipeline.search.workers import Workers
 
 

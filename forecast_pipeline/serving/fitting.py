@@ -10,9 +10,9 @@ from forecast_pipeline.errors import UserError
 from forecast_pipeline.fingerprints import fingerprint
 from forecast_pipeline.models.examples import TrainingData
 from forecast_pipeline.models.foundation import Foundation
-from forecast_pipeline.models.jobs import Job, Weights
 from forecast_pipeline.models.networks import Network, seeded_network
-from forecast_pipeline.models.weights import weights_of, with_weights
+from forecast_pipeline.models.outcomes import Job, Weights
+from forecast_pipeline.models.parameters import weights_of, with_weights
 from forecast_pipeline.search.trainer import Cache, Trainer
 from forecast_pipeline.search.workers import Workers
 from forecast_pipeline.series.origins import FEWEST_TRAINING_WINDOWS, between

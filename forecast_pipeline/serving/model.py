@@ -17,7 +17,7 @@ from forecast_pipeline.models import pretrained
 from forecast_pipeline.models.baselines import make_baselines
 from forecast_pipeline.models.foundation import Foundation
 from forecast_pipeline.models.networks import seeded_network
-from forecast_pipeline.models.weights import weights_of, with_weights
+from forecast_pipeline.models.parameters import weights_of, with_weights
 from forecast_pipeline.schema import changed, part
 from forecast_pipeline.series.fallback import REASONS, fallback_reasons
 from forecast_pipeline.series.loading import Source, load_rows

@@ -6,8 +6,8 @@ import numpy as np
 
 from forecast_pipeline.errors import UserError
 from forecast_pipeline.models.foundation import Foundation
+from forecast_pipeline.models.parameters import weights_of
 from forecast_pipeline.models.schedule import check_count
-from forecast_pipeline.models.weights import weights_of
 from forecast_pipeline.search.workers import Workers
 from forecast_pipeline.series.origins import between
 from forecast_pipeline.series.scaled_rows import scaler_for

@@ -1,6 +1,7 @@
 """The one schema of settings, shared by TOML files, the command line, the Launchpad and Python."""
 
-from forecast_pipeline.settings.layers import (
+from forecast_pipeline.settings.joined import Settings
+from forecast_pipeline.settings.resolving import (
     merge_layers,
     parse_assignments,
     plain_values,
@@ -9,7 +10,6 @@ from forecast_pipeline.settings.layers import (
     require_usable,
     resolve,
 )
-from forecast_pipeline.settings.model import Settings
 
 __all__ = [
     "Settings",

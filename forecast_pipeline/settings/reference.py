@@ -14,7 +14,7 @@ from forecast_pipeline.series.layout import LayoutSettings
 from forecast_pipeline.series.origins import OriginSettings
 from forecast_pipeline.series.settings import ReadSettings
 from forecast_pipeline.series.split import SplitSettings
-from forecast_pipeline.settings.model import DatasetSettings, Settings
+from forecast_pipeline.settings.joined import DatasetSettings, Settings
 from forecast_pipeline.settings.operation import OperationSettings
 
 # A setting goes under the first title whose groups have it.

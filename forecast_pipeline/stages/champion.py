@@ -7,17 +7,17 @@ from pathlib import Path
 import numpy as np
 
 from forecast_pipeline.errors import UserError
-from forecast_pipeline.evaluation.ensemble import choose_weights
 from forecast_pipeline.evaluation.intervals import Errors, rolling_offsets
 from forecast_pipeline.evaluation.metrics import Truth, coverage, measure
 from forecast_pipeline.evaluation.settings import OutputSettings, PretrainedSettings
 from forecast_pipeline.evaluation.tables import leaderboard, prediction_table, series_table
+from forecast_pipeline.evaluation.weights import choose_weights
 from forecast_pipeline.schema import changed, part
 from forecast_pipeline.search.optimizers import OPTIMIZERS
 from forecast_pipeline.series.fallback import fallback_reasons
 from forecast_pipeline.serving.blueprint import Blueprint, Member
 from forecast_pipeline.serving.calibration import Calibration, Units
-from forecast_pipeline.stages.data import Origin
+from forecast_pipeline.stages.data import Provenance
 from forecast_pipeline.stages.results import SearchResult, finalist_key, forecasts, plans_of
 from forecast_pipeline.stages.task import Task
 from forecast_pipeline.storage import records
@@ -157,7 +157,7 @@ def _blueprint(
         windows.ids, windows.times[task.origins.refit_stops - 1].tolist(), task.origins.evaluated, strict=True
     )
     return Blueprint(
-        reading=task.artifact.read("origin", Origin).reading,
+        reading=task.artifact.read("origin", Provenance).reading,
         frequency=windows.frequency,
         layout=windows.layout,
         members=members,

@@ -38,7 +38,7 @@ PRETRAINED_VALIDATION_WINDOWS = 200
 
 
 @dataclass(frozen=True)
-class Origin:
+class Provenance:
     """Where rows came from."""
 
     data_hash: str
@@ -63,7 +63,7 @@ def raw_series(dataset: Dataset) -> Artifact:
         # A zone that came with the rows sets the calendar, also for later rows that come in another.
         found["timezone"] = reading.timezone if raw.timezone == "UTC" else raw.timezone
         records.write(folder, "series", raw)
-        records.write(folder, "origin", Origin(data_hash, dataclasses.replace(reading, **found)))
+        records.write(folder, "origin", Provenance(data_hash, dataclasses.replace(reading, **found)))
         return {"rows": len(raw.frame), "data_hash": data_hash, **found}
 
     return dataset.artifacts.build("raw_series", [data_hash, reading], make)
@@ -71,7 +71,7 @@ def raw_series(dataset: Dataset) -> Artifact:
 
 def clean_series(dataset: Dataset) -> Artifact:
     raw = dataset.artifacts.current("raw_series")
-    origin = raw.read("origin", Origin)
+    origin = raw.read("origin", Provenance)
     reading = origin.reading
     weather = Path(reading.weather_file) if reading.weather_file else None
     weather_hash = source_hash(weather) if weather else None
@@ -101,7 +101,7 @@ def current_rows(
 ) -> tuple[CleanSeries, pd.DataFrame | None]:
     """The newest rows for a model. If the dataset now names other columns, they are read the model's way."""
     cleaned = dataset.artifacts.current("clean_series")
-    same = columns_read(cleaned.read("origin", Origin).reading) == columns_read(reading)
+    same = columns_read(cleaned.read("origin", Provenance).reading) == columns_read(reading)
     return (
         rows_of(cleaned)
         if same and cleaned.summary["frequency"] == frequency
@@ -181,7 +181,7 @@ def windows(dataset: Dataset) -> Artifact:
         )
         records.write(folder, "windows", built)
         records.write(folder, "origins", origins)
-        records.write(folder, "origin", snapshot.read("origin", Origin))
+        records.write(folder, "origin", snapshot.read("origin", Provenance))
         records.write(folder, "scaler", snapshot.read("scaler", Scaler))
         return {
             "scaled_splits": snapshot.fingerprint,

@@ -7,7 +7,7 @@ import pandas as pd
 
 from forecast_pipeline.errors import UserError
 from forecast_pipeline.serving.blueprint import Card
-from forecast_pipeline.stages.data import Origin, deployed_reading, source_hash
+from forecast_pipeline.stages.data import Provenance, deployed_reading, source_hash
 from forecast_pipeline.stages.drift import LiveScore, has_drifted
 from forecast_pipeline.storage import records
 from forecast_pipeline.storage.project import Dataset, Project
@@ -69,7 +69,7 @@ def needs_retraining(dataset: Dataset) -> bool:
 def needs_search(dataset: Dataset) -> bool:
     if dataset.versions.state().pinned or (champion := dataset.artifacts.find("champion")) is None:
         return False
-    searched = dataset.artifacts.get("windows", champion.summary["windows"]).read("origin", Origin)
+    searched = dataset.artifacts.get("windows", champion.summary["windows"]).read("origin", Provenance)
     return source_hash(dataset.source) != searched.data_hash
 
 

@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 
 from forecast_pipeline.errors import UserError
-from forecast_pipeline.models.jobs import Weights
 from forecast_pipeline.models.networks import seeded_network
+from forecast_pipeline.models.outcomes import Weights
+from forecast_pipeline.models.parameters import with_weights
 from forecast_pipeline.models.recipe import Structure
-from forecast_pipeline.models.weights import with_weights
 from forecast_pipeline.schema import part
 from forecast_pipeline.search.space import Space
 from forecast_pipeline.serving.fitting import leading_network

@@ -7,7 +7,7 @@ import numpy as np
 
 from forecast_pipeline.evaluation.metrics import measure
 from forecast_pipeline.evaluation.settings import OutputSettings
-from forecast_pipeline.models.weights import weights_of
+from forecast_pipeline.models.parameters import weights_of
 from forecast_pipeline.schema import part
 from forecast_pipeline.serving.blueprint import Member, NetworkPlan
 from forecast_pipeline.serving.ensemble import Ensemble

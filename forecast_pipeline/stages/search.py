@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from forecast_pipeline.fingerprints import fingerprint
-from forecast_pipeline.models.jobs import Weights
+from forecast_pipeline.models.outcomes import Weights
 from forecast_pipeline.models.recipe import Recipe
 from forecast_pipeline.schema import part
 from forecast_pipeline.search.confirm import best_trials, confirm

@@ -13,7 +13,7 @@ from forecast_pipeline.fingerprints import fingerprint
 from forecast_pipeline.models.examples import TrainingData
 from forecast_pipeline.models.foundation import Foundation, Penalties
 from forecast_pipeline.models.one_thread import one_thread
-from forecast_pipeline.models.weights import weights_of, with_weights
+from forecast_pipeline.models.parameters import weights_of, with_weights
 from forecast_pipeline.schema import part
 from forecast_pipeline.search.settings import ComputeSettings
 from forecast_pipeline.search.trainer import Trainer

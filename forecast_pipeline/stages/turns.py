@@ -8,7 +8,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from forecast_pipeline.errors import UserError
-from forecast_pipeline.stages.data import Origin
+from forecast_pipeline.stages.data import Provenance
 from forecast_pipeline.stages.run import Progress, Run
 from forecast_pipeline.storage.artifacts import Artifact
 from forecast_pipeline.storage.project import Dataset
@@ -35,7 +35,7 @@ def tuning_turn(dataset: Dataset, run: Run) -> AbstractContextManager[None]:
 
 def require_own_reading(raw: Artifact, snapshot: Artifact) -> None:
     """A refresh takes no turn. If it came between a tune's first steps, the tune may hold another target."""
-    if raw.read("origin", Origin).reading != snapshot.read("origin", Origin).reading:
+    if raw.read("origin", Provenance).reading != snapshot.read("origin", Provenance).reading:
         raise UserError("Another run read this file with other settings at the same moment. Run again.")
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from safetensors import safe_open
 
-from forecast_pipeline.models.jobs import Curve, Outcome
+from forecast_pipeline.models.outcomes import Curve, Outcome
 from forecast_pipeline.storage import files, records
 
 WEIGHT = "weight:"

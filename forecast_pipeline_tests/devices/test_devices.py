@@ -8,8 +8,8 @@ import pytest
 import torch
 
 from forecast_pipeline.errors import UserError
-from forecast_pipeline.models.jobs import Curve, Job, Outcome
 from forecast_pipeline.models.networks import BODIES
+from forecast_pipeline.models.outcomes import Curve, Job, Outcome
 from forecast_pipeline.models.recipe import Recipe
 from forecast_pipeline.search.workers import ThreadWorkers, threads
 from forecast_pipeline_tests.training_data import training_data, wave

@@ -3,7 +3,7 @@ import pytest
 
 from forecast_pipeline.evaluation.searches import at_equal_cost, trial_table
 from forecast_pipeline.evaluation.sensitivity import importance, on_bounds, ranked_settings
-from forecast_pipeline.models.jobs import Curve
+from forecast_pipeline.models.outcomes import Curve
 from forecast_pipeline.search.loop import Trial
 from forecast_pipeline.search.space import Choice, Range
 

@@ -7,8 +7,8 @@ import torch
 from forecast_pipeline.models import training
 from forecast_pipeline.models.augment import augment
 from forecast_pipeline.models.examples import fitness_of
-from forecast_pipeline.models.jobs import Job
 from forecast_pipeline.models.networks import BODIES
+from forecast_pipeline.models.outcomes import Job
 from forecast_pipeline.models.recipe import Recipe
 from forecast_pipeline.models.schedule import Schedule
 from forecast_pipeline.models.training import Learner, train

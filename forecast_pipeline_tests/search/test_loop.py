@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from forecast_pipeline.models.examples import TrainingData
-from forecast_pipeline.models.jobs import Curve, Job, Outcome
+from forecast_pipeline.models.outcomes import Curve, Job, Outcome
 from forecast_pipeline.models.recipe import Recipe
 from forecast_pipeline.search import pruning
 from forecast_pipeline.search.confirm import best_trials, confirm

@@ -7,7 +7,7 @@ import loky
 import pytest
 
 from forecast_pipeline.errors import UserError
-from forecast_pipeline.models.jobs import Job
+from forecast_pipeline.models.outcomes import Job
 from forecast_pipeline.models.recipe import Recipe
 from forecast_pipeline.search.workers import ClusterWorkers, ProcessWorkers, ThreadWorkers
 from forecast_pipeline_tests.training_data import training_data, wave

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import forecast_pipeline as fp
-from forecast_pipeline.models.weights import weights_of
+from forecast_pipeline.models.parameters import weights_of
 from forecast_pipeline_tests.samples import QUICK, hourly_load
 from forecast_pipeline_tests.serving.models import with_network
 

@@ -5,7 +5,7 @@ import pytest
 from forecast_pipeline.models.recipe import Recipe
 from forecast_pipeline.search.space import Range
 from forecast_pipeline.settings import preset_names, read_toml, resolve
-from forecast_pipeline.settings.layers import PRESETS
+from forecast_pipeline.settings.resolving import PRESETS
 from forecast_pipeline.stages.results import SearchResult
 from forecast_pipeline.stages.tune import tune
 from forecast_pipeline.storage.project import Project

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
 from forecast_pipeline.evaluation.searches import best_by
-from forecast_pipeline.models.jobs import Curve
+from forecast_pipeline.models.outcomes import Curve
 from forecast_pipeline.report.figures.style import (
     BLUE,
     DASHES,

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Protocol
 
 from forecast_pipeline.models.examples import TrainingData
-from forecast_pipeline.models.jobs import Job, Outcome
 from forecast_pipeline.models.one_thread import one_thread
+from forecast_pipeline.models.outcomes import Job, Outcome
 
 
 class Workers(Protocol):

@@ -6,7 +6,7 @@ from typing import Any
 
 from forecast_pipeline.errors import UserError, import_extra
 from forecast_pipeline.models.examples import TrainingData
-from forecast_pipeline.models.jobs import Job, Outcome
+from forecast_pipeline.models.outcomes import Job, Outcome
 from forecast_pipeline.search.workers.base import Workers, longest_first, work
 
 

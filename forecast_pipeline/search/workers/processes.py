@@ -14,7 +14,7 @@ from functools import cache
 
 from forecast_pipeline.errors import UserError
 from forecast_pipeline.models.examples import TrainingData
-from forecast_pipeline.models.jobs import Job, Outcome
+from forecast_pipeline.models.outcomes import Job, Outcome
 from forecast_pipeline.search.workers.base import Workers, longest_first, work
 
 MOST_BY_DEFAULT = 8

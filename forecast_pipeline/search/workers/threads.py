@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from forecast_pipeline.errors import UserError
 from forecast_pipeline.models.examples import TrainingData
-from forecast_pipeline.models.jobs import Job, Outcome
+from forecast_pipeline.models.outcomes import Job, Outcome
 from forecast_pipeline.search.workers.base import Workers, longest_first, work
 
 

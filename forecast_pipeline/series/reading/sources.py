@@ -11,7 +11,7 @@ from forecast_pipeline.errors import UserError, suggestion
 from forecast_pipeline.series.clean_series import Repair
 from forecast_pipeline.series.limits import MAX_BYTES, MAX_ROWS, check_size
 from forecast_pipeline.series.messages import listing
-from forecast_pipeline.series.reading.layout import find_table
+from forecast_pipeline.series.reading.header import find_table
 from forecast_pipeline.series.reading.matlab import matlab_frame
 from forecast_pipeline.series.reading.table import Table, distinct_names
 from forecast_pipeline.series.reading.text_file import text_cells

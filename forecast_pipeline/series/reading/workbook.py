@@ -7,7 +7,7 @@ import pandas as pd
 
 from forecast_pipeline.errors import UserError
 from forecast_pipeline.series.messages import listing
-from forecast_pipeline.series.reading.layout import find_table
+from forecast_pipeline.series.reading.header import find_table
 from forecast_pipeline.series.reading.table import Table, folded
 from forecast_pipeline.series.settings import ReadSettings
 

@@ -22,7 +22,7 @@ from forecast_pipeline.search.space import Range
 from forecast_pipeline.series.layout import MOST_LOOKBACK
 from forecast_pipeline.series.origins import issue_minute
 from forecast_pipeline.series.settings import SPELLING
-from forecast_pipeline.settings.model import Settings
+from forecast_pipeline.settings.joined import Settings
 
 PRESETS = Path(__file__).parents[1] / "presets"
 FIELDS = {field.name: field for field in dataclasses.fields(Settings)}

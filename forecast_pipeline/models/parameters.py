@@ -5,7 +5,7 @@ from typing import TypeVar
 import torch
 from torch import nn
 
-from forecast_pipeline.models.jobs import Weights
+from forecast_pipeline.models.outcomes import Weights
 
 M = TypeVar("M", bound=nn.Module)
 

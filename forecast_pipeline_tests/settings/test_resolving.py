@@ -5,7 +5,7 @@ import pytest
 
 from forecast_pipeline.errors import UserError
 from forecast_pipeline.search.space import Range
-from forecast_pipeline.settings import layers, parse_assignments, plain_values, preset_names, resolve
+from forecast_pipeline.settings import parse_assignments, plain_values, preset_names, resolve, resolving
 
 
 @pytest.mark.parametrize(
@@ -40,7 +40,7 @@ def test_assignments_to_the_space_add_up():
 
 def test_flags_override_the_toml_which_overrides_its_preset(tmp_path, monkeypatch):
     (tmp_path / "paper.toml").write_text("trials = 50\nseed = 1\nhorizon = 3\nspace.hidden = [8, 16]")
-    monkeypatch.setattr(layers, "PRESETS", tmp_path)
+    monkeypatch.setattr(resolving, "PRESETS", tmp_path)
     settings = resolve({"preset": "paper", "seed": 2, "horizon": 4}, {"horizon": 5})
     assert (settings.trials, settings.seed, settings.horizon) == (50, 2, 5)
     assert settings.space["hidden"] == (8, 16)

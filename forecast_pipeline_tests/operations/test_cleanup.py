@@ -1,8 +1,8 @@
 import pytest
 
+from forecast_pipeline.stages.cleanup import prune
 from forecast_pipeline.stages.deployment import deployed_model
 from forecast_pipeline.stages.forecast import forecast
-from forecast_pipeline.stages.pruning import prune
 from forecast_pipeline.stages.report import comparison_report
 from forecast_pipeline.stages.run import Run
 from forecast_pipeline.stages.tune import tune

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from forecast_pipeline.evaluation.ensemble import choose_weights
+from forecast_pipeline.evaluation.weights import choose_weights
 
 
 def noise(seed, origins=4000):

@@ -26,7 +26,7 @@ def blocks(page, language):
 @pytest.fixture
 def folder(tmp_path, monkeypatch):
     """A folder with the examples' file, in which the defaults are those of a quick run."""
-    validate, quick = layers._validate, QUICK | {"trials": 1}
+    validate, quick = resolving._validate, QUICK | {"trials": 1}
     monkeypatch.setattr(resolving, "_validate", lambda values: validate(quick | values))
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("DAGSTER_HOME", raising=False)

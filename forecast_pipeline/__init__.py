@@ -13,11 +13,31 @@ if TYPE_CHECKING:
     from forecast_pipeline.api.result import Result
     from forecast_pipeline.api.running import run
     from forecast_pipeline.errors import UserError
+    from forecast_pipeline.forecasters import register
+    from forecast_pipeline.forecasters.base import Forecaster
+    from forecast_pipeline.models.distribution import QUANTILES, Forecast
     from forecast_pipeline.serving.model import Model
 
-__all__ = ["Model", "Result", "UserError", "fit", "inspect", "load", "predict", "run"]
+__all__ = [
+    "QUANTILES",
+    "Forecast",
+    "Forecaster",
+    "Model",
+    "Result",
+    "UserError",
+    "fit",
+    "inspect",
+    "load",
+    "predict",
+    "register",
+    "run",
+]
 
 _HOMES = {
+    "QUANTILES": "models.distribution",
+    "Forecast": "models.distribution",
+    "Forecaster": "forecasters.base",
+    "register": "forecasters",
     "Model": "serving.model",
     "Result": "api.result",
     "UserError": "errors",

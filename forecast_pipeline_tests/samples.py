@@ -13,6 +13,7 @@ QUICK = {
     "confirm_seeds": 1,
     "workers": 1,
     "device": "cpu",
+    "pretrained": False,
     "optimizers": ["gwo"],
 }
 
@@ -35,8 +36,8 @@ def make_dataset(root, frame, name="load", **settings):
 
 
 def tuned_dataset(root, frame, name="load", **settings):
-    from forecast_pipeline.stages.tune import tune
+    from forecast_pipeline.stages.order import tune_here
 
     dataset = make_dataset(root, frame, name, **settings)
-    tune(dataset)
+    tune_here(dataset)
     return dataset

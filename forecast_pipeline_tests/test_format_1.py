@@ -34,7 +34,7 @@ def test_trials_open(project):
 def test_the_deployed_model_gives_the_forecast_that_it_gave(project):
     model = fp.load(project.dataset("load").versions.deployed())
     columns = ["forecast", "lo_80", "hi_80", "lo_95", "hi_95"]
-    assert model.card.blueprint.networks
+    assert [member.forecaster for member in model.card.blueprint.members] == ["linear", "network"]
     pd.testing.assert_frame_equal(
         model.predict(FILES / "data/load.csv")[columns],
         pd.read_csv(FILES / "stored/load/forecast.csv")[columns],

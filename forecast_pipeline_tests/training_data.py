@@ -1,10 +1,12 @@
 """Training data from an array, with torch, NumPy, SciPy and pandas alone."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
 from forecast_pipeline.models.examples import TrainingData
-from forecast_pipeline.models.foundation import Foundation
+from forecast_pipeline.models.training import Training
 from forecast_pipeline.series.clean_series import CleanSeries
 from forecast_pipeline.series.layout import LayoutSettings, plan_layout
 from forecast_pipeline.series.origins import OriginSettings, plan_origins
@@ -27,7 +29,7 @@ def hourly_windows(values, start="2023-01-02", **layout):
     frame = pd.DataFrame(
         {"unique_id": pd.Categorical(["y"] * len(values)), "ds": times, "local": times, "y": values}
     )
-    series, split = CleanSeries(frame, "y", "h", None), split_rows(np.array([len(values)]), SplitSettings())
+    series, split = CleanSeries(frame, "y", "h", None), split_rows([times.asi8], SplitSettings())
     shape = LayoutSettings(**{"horizon": 6, "lookback": 24, **layout})
     windows = build_windows(series, plan_layout(series, [values[: split.train_end[0]]], shape))
     return windows, plan_origins(windows, split, SplitSettings(), OriginSettings())
@@ -35,5 +37,5 @@ def hourly_windows(values, start="2023-01-02", **layout):
 
 def training_data(values, key="data", **layout):
     windows, origins = hourly_windows(values, **layout)
-    foundation, _ = Foundation.tuned(windows, origins.fold_stops[0], origins.valid)
-    return TrainingData(key, (foundation.fold(origins.valid, np.arange(len(origins.valid)), np.ones(1)),))
+    training, _ = Training.fit(windows, origins.fold_stops[0], origins.valid)
+    return TrainingData(key, (replace(training.fold, valid=training.validation(origins.valid, np.ones(1))),))

@@ -16,8 +16,8 @@ from forecast_pipeline.series.loading import Source, as_source, write_frame
 from forecast_pipeline.serving.model import Model
 from forecast_pipeline.settings import resolve
 from forecast_pipeline.stages.data import check_task
-from forecast_pipeline.stages.run import Progress, Run
-from forecast_pipeline.stages.tune import tune
+from forecast_pipeline.stages.order import tune_here
+from forecast_pipeline.stages.run import Progress, Run, print_notices
 from forecast_pipeline.storage.project import Dataset, Project
 
 
@@ -25,7 +25,7 @@ def fit(
     data: Source,
     *,
     weather: Source | None = None,
-    progress: Callable[[Progress], None] = lambda progress: None,
+    progress: Callable[[Progress], None] = print_notices,
     **settings: Any,
 ) -> Model:
     """Tune on a DataFrame or a file, and return the champion fitted to all rows. It leaves no files.
@@ -41,9 +41,10 @@ def fit(
         if isinstance(data, pd.DataFrame):
             check_task(data, resolved)  # so that a message speaks of the DataFrame, not of its copy
         dataset = Dataset("fit", _as_file(data, project.root / "rows.parquet"), resolved, project)
-        tune(dataset, Run(progress, resolved.time_limit and started + resolved.time_limit))
-        champion = dataset.artifacts.current("champion")
-        for caveat in caveats(dataset, champion.summary):
+        champion = tune_here(dataset, Run(progress, resolved.time_limit and started + resolved.time_limit))[
+            "champion"
+        ]
+        for caveat in caveats(dataset, champion):
             warnings.warn(caveat, stacklevel=2)
         metrics = pd.read_parquet(champion.path / "metrics.parquet")
         return dataclasses.replace(Model.load(dataset.versions.deployed()), metrics=metrics)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from forecast_pipeline.storage.artifacts import Artifact, Summary
+from forecast_pipeline.storage.artifacts import Artifact
 from forecast_pipeline.storage.project import Dataset, Project
 
 if TYPE_CHECKING:
@@ -79,20 +79,21 @@ class Result:
     @property
     def notes(self) -> list[str]:
         """What a reader of the scores must know about them."""
-        return caveats(self.dataset, self.artifacts["champion"].summary)
+        return caveats(self.dataset, self.artifacts["champion"])
 
     def _table(self, stage: str, name: str) -> pd.DataFrame:
         return pd.read_parquet(self.artifacts[stage].path / f"{name}.parquet")
 
 
-def caveats(dataset: Dataset, champion: Summary) -> list[str]:
-    windows = dataset.artifacts.get("windows", champion["windows"]).summary
-    left_out = {n: why for n, why in champion["left_out"].items() if n in dataset.settings.optimizers}
+def caveats(dataset: Dataset, champion: Artifact) -> list[str]:
+    summary, windows = champion.summary, champion.source("windows").summary
+    left_out = {n: why for n, why in summary["left_out"].items() if n in dataset.settings.optimizers}
     notes = [f"The {name} search gave no network. {why}" for name, why in left_out.items()]
-    if not champion["search_results"]:
-        notes.append("No search succeeded, so the champion is made of baselines alone.")
-    for name, search in champion["search_results"].items():
-        if not dataset.artifacts.get(f"search_result/{name}", search).summary["complete"]:
+    notes += [f"The run went on without {name}. {summary['left_out'][name]}" for name in summary["failed"]]
+    if not summary["optimizers"]:
+        notes.append("No search succeeded, so the champion has no network.")
+    for name in summary["optimizers"]:
+        if not champion.source(f"search_result/{name}").summary["complete"]:
             notes.append(f"The time limit cut the {name} search short. Run again to continue it.")
     if windows["perfect_weather"]:
         notes.append(

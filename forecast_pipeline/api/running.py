@@ -10,7 +10,7 @@ from typing import Any
 from forecast_pipeline.api.datasets import as_overrides, request
 from forecast_pipeline.api.result import Result
 from forecast_pipeline.series.loading import Source
-from forecast_pipeline.stages.run import Progress
+from forecast_pipeline.stages.run import Progress, print_notices
 from forecast_pipeline.storage.project import Project
 
 
@@ -21,7 +21,7 @@ def run(
     name: str | None = None,
     experiment: str | None = None,
     promote: bool = False,
-    progress: Callable[[Progress], None] = lambda progress: None,
+    progress: Callable[[Progress], None] = print_notices,
     **settings: Any,
 ) -> Result:
     """Tune, test, deploy and forecast a file, a DataFrame or a dataset, as `forecast-pipeline run` does.

@@ -1,5 +1,6 @@
 """The commands for a dataset in operation."""
 
+import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -139,7 +140,10 @@ def export(
         folder = kept.path(version)
     model = Model.load(folder)
     if path.suffix.lower() == ".onnx":
-        model.export_onnx(path)
+        with warnings.catch_warnings(record=True, category=UserWarning) as notes:
+            model.export_onnx(path)
+        for note in notes:
+            print(note.message)
     else:
         model.save(path)
     print(f"Wrote version {model.card.version} to {path}")

@@ -17,6 +17,7 @@ from forecast_pipeline.storage import files, records
 from forecast_pipeline.storage.versions import Versions
 
 SCORES = {"rmse": "RMSE", "mae": "MAE", "mape": "MAPE %", "smape": "sMAPE %", "mase": "MASE", "r2": "R²"}
+SCORES |= {"pinball": "Pinball", "coverage_80": "In 80%"}
 MOST_ROWS = 60
 
 
@@ -50,7 +51,7 @@ def deployment(summary: Mapping[str, Any]) -> None:
 def fallbacks(reasons: Mapping[str, str]) -> None:
     for reason in dict.fromkeys(reasons.values()):
         names = listing((name for name in reasons if reasons[name] == reason), most=10)
-        print(f"Warning: the forecast of {names} is a baseline fallback: {reason}.", file=sys.stderr)
+        print(f"Warning: the forecast of {names} is a fallback: {reason}.", file=sys.stderr)
 
 
 def forecast(frame: pd.DataFrame) -> None:

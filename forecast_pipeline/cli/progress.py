@@ -30,7 +30,7 @@ def showing_progress() -> Iterator[Callable[[Progress], None]]:
 
         def show(progress: Progress) -> None:
             nonlocal task
-            if progress.total and progress.done == progress.total:
+            if progress.notice or (progress.total and progress.done == progress.total):
                 console.print(str(progress), markup=False, highlight=False, emoji=False)
             if not progress.done and str(progress) != display.tasks[0].description:
                 display.remove_task(task)

@@ -27,7 +27,11 @@ def build_definitions(
     in `data/`. No executor or logger is set, so those of the code location that this joins stay.
     """
     prefix = (key_prefix,) if isinstance(key_prefix, str) else tuple(key_prefix)
-    sources = () if upstream is None else (dg.AssetDep.from_coercible(upstream),)
+    sources = (
+        ()
+        if upstream is None
+        else (upstream if isinstance(upstream, dg.AssetDep) else dg.AssetDep(upstream),)
+    )
     graph = Graph(Project(Path(project)), tuple(filter(None, prefix)), sources)
     jobs = build_jobs(graph)
     return dg.Definitions(

@@ -8,6 +8,7 @@ from forecast_pipeline.defs.graph import Graph
 from forecast_pipeline.defs.markdown import escaped
 from forecast_pipeline.stages import checks
 from forecast_pipeline.stages.checks import Finding
+from forecast_pipeline.stages.order import Stage
 from forecast_pipeline.storage.artifacts import Artifact
 from forecast_pipeline.storage.project import Dataset
 
@@ -16,19 +17,25 @@ CHECKS: dict[str, tuple[Check, ...]] = {
     "clean_series": (checks.few_missing, checks.no_flat_line),
     "windows": (checks.enough_data, checks.splits_do_not_overlap),
     "search_result": (checks.search_succeeded,),
-    "champion": (checks.beats_seasonal_naive, checks.intervals_cover),
+    "champion": (
+        checks.beats_seasonal_naive,
+        checks.quantiles_beat_seasonal_naive,
+        checks.intervals_cover,
+        checks.intervals_cover_at_all_times,
+    ),
+    "forecaster": (checks.took_part,),
     "forecast": (checks.no_drift, checks.data_is_fresh),
 }
 # A blocking check holds back only its own run, and searches run in others. So this one fails its asset.
 FATAL = (checks.splits_do_not_overlap,)
 
 
-def check_specs(graph: Graph, stage: str, partitions: dg.PartitionsDefinition) -> list[dg.AssetCheckSpec]:
+def check_specs(graph: Graph, stage: Stage, partitions: dg.PartitionsDefinition) -> list[dg.AssetCheckSpec]:
     return [
         dg.AssetCheckSpec(
-            check.__name__, asset=graph.key(stage), description=check.__doc__, partitions_def=partitions
+            check.__name__, asset=graph.key(stage.name), description=check.__doc__, partitions_def=partitions
         )
-        for check in CHECKS.get(stage, ())
+        for check in CHECKS.get(stage.function, ())
     ]
 
 

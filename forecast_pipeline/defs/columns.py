@@ -28,7 +28,7 @@ MEANINGS = {
     "forecast": "The point forecast.",
     "issued_at": "When the forecast was made.",
     "model_version": "The deployed version that made it.",
-    "fallback": "Whether a baseline stood in for the model.",
+    "fallback": "Whether a baseline stood in for the model, or a member was missing.",
 }
 COPIED_FROM = {"cutoff": ["ds"], "issued_at": [], "model_version": []}
 
@@ -43,7 +43,8 @@ def describe(graph: Graph, stage: str, dataset: Dataset, artifact: Artifact) -> 
     ]
     entries: dict[str, Any] = {"dagster/column_schema": dg.TableSchema(columns)}
     if source:
-        upstream = pq.read_schema(dataset.artifacts.current(source).path / TABLES[source][0]).names
+        nearest = artifact if source in artifact.sources else artifact.source("windows")
+        upstream = pq.read_schema(nearest.source(source).path / TABLES[source][0]).names
         entries["dagster/column_lineage"] = dg.TableColumnLineage(
             {
                 name: [dg.TableColumnDep(graph.key(source), c) for c in _sources(name, upstream)]
@@ -74,4 +75,6 @@ def _meaning(name: str) -> str:
     for end, marks in (("low", ("lo_", "champion-lo-")), ("high", ("hi_", "champion-hi-"))):
         if name.startswith(marks):
             return f"The {end} end of an interval."
+    if name.startswith(("q_", "champion-q-")):
+        return "A quantile."
     return MEANINGS.get(name, "This model's forecast.")

@@ -33,7 +33,7 @@ def _draw(stage: str, dataset: Dataset, artifact: Artifact) -> bytes:
         return previews.convergence_preview(artifact.read("result", SearchResult))
     if stage == "champion":
         return previews.leaderboard_preview(pd.read_parquet(artifact.path / "metrics.parquet"))
-    history = dataset.artifacts.get("clean_series", artifact.summary["clean_series"]).path / "series.parquet"
+    history = artifact.source("clean_series").path / "series.parquet"
     return previews.forecast_preview(
         pd.read_parquet(history), pd.read_parquet(artifact.path / "forecast.parquet")
     )

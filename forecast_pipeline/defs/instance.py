@@ -4,23 +4,14 @@ import os
 from pathlib import Path
 
 import dagster as dg
-from dagster._core.instance.ref import InstanceRef
 from filelock import FileLock
 
-from forecast_pipeline.defs.sqlite import synced_at_the_end
+from forecast_pipeline.defs import internals
 from forecast_pipeline.errors import UserError
 from forecast_pipeline.storage import files
 from forecast_pipeline.storage.project import Project
 
 TEMPLATE = Path(__file__).with_name("dagster.yaml")
-OVERRIDES = {
-    "telemetry": {"enabled": False},
-    # Capturing a step's output would take the terminal from the progress display.
-    "compute_logs": {
-        "module": "dagster._core.storage.noop_compute_log_manager",
-        "class": "NoOpComputeLogManager",
-    },
-}
 
 
 def dagster_home(project: Project) -> Path:
@@ -39,7 +30,5 @@ def dagster_home(project: Project) -> Path:
 def open_instance(project: Project) -> dg.DagsterInstance:
     home = dagster_home(project)
     # Two first runs at once would both create the tables.
-    with FileLock(project.output / ".instance.lock"), synced_at_the_end(home):
-        instance = dg.DagsterInstance.from_ref(InstanceRef.from_dir(str(home), overrides=OVERRIDES))
-        instance.get_runs_count()
-    return instance
+    with FileLock(project.output / ".instance.lock"):
+        return internals.instance_in(home)

@@ -6,10 +6,11 @@ from typing import Any
 
 import dagster as dg
 
+from forecast_pipeline.defs.calls import Call, call_of
 from forecast_pipeline.defs.graph import POOL, TRIGGER_TAG, Graph
-from forecast_pipeline.defs.phases import STAGES, Phases
+from forecast_pipeline.defs.phases import Phases
 from forecast_pipeline.defs.resources import DEVICE, SETTINGS, Request, overrides_of
-from forecast_pipeline.defs.steps import Step, step_of
+from forecast_pipeline.stages import order
 from forecast_pipeline.stages.run import Run
 
 PARENT_TAG = "forecast_pipeline/started_by"
@@ -19,32 +20,32 @@ ASSET_JOBS = {
 }
 
 
-def tune(context: dg.OpExecutionContext, step: Step, phases: Phases) -> None:
+def tune(context: dg.OpExecutionContext, call: Call, phases: Phases) -> None:
     """Everything from the file to the report and the forecast, with the optimizers in `optimizers`."""
-    limit = step.dataset.settings.time_limit
-    run = dataclasses.replace(step.run, deadline=limit and Run().deadline_for(step.dataset.settings))
+    limit = call.dataset.settings.time_limit
+    run = dataclasses.replace(call.run, deadline=limit and Run().deadline_for(call.dataset.settings))
     if error := phases.tune(
-        step.dataset.name, Request(overrides_of(phases.graph, context), step.request.promote, run)
+        call.dataset.name, Request(overrides_of(phases.graph, context), call.request.promote, run)
     ):
         raise error
 
 
-def roll_back(context: dg.OpExecutionContext, step: Step, phases: Phases) -> None:
+def roll_back(context: dg.OpExecutionContext, call: Call, phases: Phases) -> None:
     """Deploy an earlier version and forecast with it. It stays pinned until `release`."""
-    state = step.dataset.versions.roll_back(context.op_config.get("version"))
+    state = call.dataset.versions.roll_back(context.op_config.get("version"))
     context.log.info(f"Version {state.version} is deployed and pinned.")
     if error := phases.materialize(
-        "reissue", step.dataset.name, Request(overrides_of(phases.graph, context))
+        "reissue", call.dataset.name, Request(overrides_of(phases.graph, context))
     ):
         raise error
 
 
-def release(context: dg.OpExecutionContext, step: Step, phases: Phases) -> None:
+def release(context: dg.OpExecutionContext, call: Call, phases: Phases) -> None:
     """Lift the pin of a rollback, so that the next retraining or tune may replace the model."""
-    state = step.dataset.versions.release()
+    state = call.dataset.versions.release()
     shown = {"model_version": state.version, "pinned": state.pinned}
     context.log_event(
-        dg.AssetObservation(phases.graph.key("deployed_model"), partition=step.dataset.name, metadata=shown)
+        dg.AssetObservation(phases.graph.key("deployed_model"), partition=call.dataset.name, metadata=shown)
     )
 
 
@@ -58,7 +59,7 @@ def build_jobs(graph: Graph) -> dict[str, Any]:
     } | {
         name: dg.define_asset_job(
             graph.name(name),
-            graph.select(*STAGES[name]),
+            graph.select(*order.phase(name)),
             description=text,
             executor_def=dg.in_process_executor,
         )
@@ -68,7 +69,7 @@ def build_jobs(graph: Graph) -> dict[str, Any]:
 
 def _op_job(
     graph: Graph,
-    work: Callable[[dg.OpExecutionContext, Step, Phases], None],
+    work: Callable[[dg.OpExecutionContext, Call, Phases], None],
     pool: str | None = None,
     config: Mapping[str, dg.Field] | None = None,
 ) -> dg.JobDefinition:
@@ -85,8 +86,8 @@ def _op_job(
         tags = {PARENT_TAG: context.run.run_id} | {
             k: v for k, v in context.run.tags.items() if k == TRIGGER_TAG
         }
-        with step_of(graph, context) as step:
-            work(context, step, Phases(graph, context.instance, tags))
+        with call_of(graph, context) as call:
+            work(context, call, Phases(graph, context.instance, tags))
 
     @dg.job(
         name=name,

@@ -70,9 +70,21 @@ def _windows(dataset: Dataset, artifact: Artifact) -> Metadata:
 def _baselines(dataset: Dataset, artifact: Artifact) -> Metadata:
     metrics = artifact.summary["metrics"]
     return {
-        "test_scores": _table({"model": name, **_pick(scores, *SCORES)} for name, scores in metrics.items()),
+        "test_scores": _table(
+            {"model": name, **_pick(scores, *SCORES), "seconds": artifact.summary["seconds"][name]}
+            for name, scores in metrics.items()
+        ),
         **{f"{name}_rmse": scores["rmse"] for name, scores in metrics.items()},
     }
+
+
+def _forecaster(dataset: Dataset, artifact: Artifact) -> Metadata:
+    summary, name = artifact.summary, artifact.stage.partition("/")[2]
+    seconds = {"seconds": summary.get("seconds", {}).get(name)}
+    if "left_out" in summary:
+        return seconds | {"left_out": summary["left_out"] or "It does not suit this series."}
+    scores = {"validation_score": summary["validation"][name]} | _pick(summary["metrics"][name], *SCORES)
+    return scores | seconds | _pick(summary, "test_origins")
 
 
 def _search_result(dataset: Dataset, artifact: Artifact) -> Metadata:
@@ -106,12 +118,15 @@ def _test_metrics(dataset: Dataset, artifact: Artifact) -> Metadata:
 def _champion(dataset: Dataset, artifact: Artifact) -> Metadata:
     summary, leaderboard = artifact.summary, pd.read_parquet(artifact.path / "metrics.parquet")
     return {
-        "leaderboard": _table(leaderboard[["model", *SCORES, "seconds"]].to_dict("records")),
-        "weights": _table({"member": name, "weight": weight} for name, weight in summary["weights"].items()),
-        "left_out": _table(
-            {"optimizer": name, "reason": reason} for name, reason in summary["left_out"].items()
+        "leaderboard": _table(
+            leaderboard[["model", *SCORES, "pinball", "coverage_80", "seconds"]].to_dict("records")
         ),
-        **_pick(summary["metrics"], *SCORES),
+        "weights": _table({"member": name, "weight": weight} for name, weight in summary["weights"].items()),
+        "left_out": _table({"model": name, "reason": reason} for name, reason in summary["left_out"].items()),
+        "intervals": _table(
+            pd.read_parquet(artifact.path / "intervals.parquet").reset_index().to_dict("records")
+        ),
+        **_pick(summary["metrics"], *SCORES, "pinball", "lowest_coverage_80"),
         **{f"coverage_{level}": share for level, share in summary["coverage"].items()},
     }
 
@@ -168,6 +183,7 @@ OWN: dict[str, Callable[[Dataset, Artifact], Metadata]] = {
     "scaled_splits": _scaled_splits,
     "windows": _windows,
     "baselines": _baselines,
+    "forecaster": _forecaster,
     "search_result": _search_result,
     "final_model": _final_model,
     "test_metrics": _test_metrics,

@@ -10,28 +10,20 @@ import uuid
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from pathlib import Path
 
 import dagster as dg
 
+from forecast_pipeline.defs import internals
 from forecast_pipeline.defs.assets import build_assets
 from forecast_pipeline.defs.graph import Graph
 from forecast_pipeline.defs.interrupts import interrupts_kept
 from forecast_pipeline.defs.recovery import running
 from forecast_pipeline.defs.resources import DEVICE, SETTINGS, Device, Request
-from forecast_pipeline.defs.sqlite import synced_at_the_end
-from forecast_pipeline.stages.turns import tuning_turn
+from forecast_pipeline.stages import order
+from forecast_pipeline.stages.run import Run
 
-STAGES = {
-    "prepare": ("raw_series", "clean_series", "scaled_splits", "windows", "baselines"),
-    "search": ("search_result", "final_model", "test_metrics"),
-    "deliver": ("champion", "comparison_report", "deployed_model", "forecast"),
-    "refresh": ("raw_series", "clean_series", "forecast"),
-    "retrain": ("raw_series", "clean_series", "deployed_model", "forecast"),
-    "reissue": ("deployed_model", "forecast"),
-}
+PHASES = ("prepare", "search", "deliver", "refresh", "retrain", "reissue")
 OVERRIDES_TAG = "forecast_pipeline/overrides"
-DELIVERY_SECONDS = 6.0  # for the champion, the report, the forecast and the exit
 QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 
 
@@ -42,35 +34,28 @@ class Phases:
     tags: Mapping[str, str] = field(default_factory=dict)
 
     def tune(self, name: str, request: Request) -> Exception | None:
-        """Returns the first error. One optimizer's does not stop the others, or the report."""
-        dataset, run = self.graph.project.dataset(name, request.overrides), request.run
-        optimizers = dataset.settings.optimizers
-        with tuning_turn(dataset, run):
-            if error := self.materialize("prepare", name, request):
-                return error
-            errors, reserve = [], DELIVERY_SECONDS
-            for index, optimizer in enumerate(optimizers):
-                share = dataclasses.replace(
-                    request, run=run.share(len(optimizers) - index, reserve), seconds={}
-                )
-                key = dg.MultiPartitionKey({"dataset": name, "optimizer": optimizer})
-                errors.append(self.materialize("search", key, share))
-                # A search leaves time to deploy its networks. The later searches must not use that up.
-                reserve += share.seconds.get("final_model", 0.0)
-            if not all(errors):
-                errors.append(self.materialize("deliver", name, request))
-        return next(filter(None, errors), None)
+        """Returns the first error."""
+
+        def execute(phase: str, optimizer: str, run: Run) -> Exception | None:
+            key = dg.MultiPartitionKey({"dataset": name, "optimizer": optimizer}) if optimizer else name
+            return self.materialize(phase, key, dataclasses.replace(request, run=run))
+
+        request = dataclasses.replace(request, made={})
+        return order.tune(self.graph.project.dataset(name, request.overrides), request.run, execute)
 
     def materialize(self, phase: str, partition: str, request: Request) -> Exception | None:
         """Returns the error that an asset raised. A run that is stopped ends as cancelled, and raises."""
-        request, run_id = dataclasses.replace(request, errors=[], made={}), str(uuid.uuid4())
+        request, run_id = dataclasses.replace(request, errors=[]), str(uuid.uuid4())
         overrides = (
             {OVERRIDES_TAG: json.dumps(dict(request.overrides), default=str)} if request.overrides else {}
         )
-        job = self._definitions.resolve_job_def(self.graph.name(phase))
-        home = Path(self.instance.root_directory)
+        job = internals.job_named(self._definitions, self.graph.name(phase))
         try:
-            with running(self.graph.project, run_id), interrupts_kept(), synced_at_the_end(home):
+            with (
+                running(self.graph.project, run_id),
+                interrupts_kept(),
+                internals.synced_at_the_end(self.instance),
+            ):
                 result = job.execute_in_process(
                     QUIET,
                     self.instance,
@@ -92,7 +77,7 @@ class Phases:
     def _cancel(self, run_id: str) -> None:
         run = self.instance.get_run_by_id(run_id)
         if run and run.status not in (dg.DagsterRunStatus.SUCCESS, dg.DagsterRunStatus.CANCELED):
-            self.instance.report_run_canceled(run, "Stopped on request. Finished trials are kept.")
+            internals.cancel(self.instance, run, "Stopped on request. Finished trials are kept.")
 
     @cached_property
     def _definitions(self) -> dg.Definitions:
@@ -101,8 +86,7 @@ class Phases:
         return dg.Definitions(
             assets=build_assets(graph, pool=None),
             jobs=[
-                dg.define_asset_job(graph.name(phase), graph.select(*stages))
-                for phase, stages in STAGES.items()
+                dg.define_asset_job(graph.name(phase), graph.select(*order.phase(phase))) for phase in PHASES
             ],
             resources={graph.name(SETTINGS): Request(), graph.name(DEVICE): Device()},
         )

@@ -1,7 +1,6 @@
 """Runs whose process died. Dagster leaves them STARTED, and they keep their pool's slot for good."""
 
 import os
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,6 +8,7 @@ from pathlib import Path
 import dagster as dg
 from filelock import FileLock, Timeout
 
+from forecast_pipeline.defs import internals
 from forecast_pipeline.defs.graph import POOL
 from forecast_pipeline.storage.project import Project
 
@@ -44,8 +44,9 @@ def fail_dead_runs(project: Project, instance: dg.DagsterInstance) -> list[str]:
                 dead.append(_fail(instance, run))
             mark.unlink(missing_ok=True)
             mark.with_suffix(".lock").unlink(missing_ok=True)
-    for run in instance.get_runs(dg.RunsFilter(statuses=ACTIVE)):
-        if run.run_id not in marked and _died_between_steps(instance, run):
+    for run in (record.dagster_run for record in instance.get_run_records(dg.RunsFilter(statuses=ACTIVE))):
+        # It died just before its mark was made, or after that was removed.
+        if run.run_id not in marked and internals.idles_in_pool(instance, run, POOL, SILENT_SECONDS):
             dead.append(_fail(instance, run))
     return dead
 
@@ -62,18 +63,6 @@ def _is_abandoned(mark: Path) -> bool:
         return False
 
 
-def _died_between_steps(instance: dg.DagsterInstance, run: dg.DagsterRun) -> bool:
-    """Just before its mark was made or after it was removed. Where pools count runs, none waits there."""
-    pools = run.run_op_concurrency and run.run_op_concurrency.all_pools
-    granularity = instance.get_concurrency_config().pool_config.pool_granularity
-    if not pools or POOL not in pools or granularity is None or granularity.value != "run":
-        return False
-    last = instance.get_records_for_run(run.run_id, limit=1, ascending=False).records
-    silent = bool(last) and time.time() - last[0].timestamp > SILENT_SECONDS
-    return silent and all(step.end_time for step in instance.get_run_step_stats(run.run_id))
-
-
 def _fail(instance: dg.DagsterInstance, run: dg.DagsterRun) -> str:
-    instance.report_run_failed(run, MESSAGE)
-    instance.event_log_storage.free_concurrency_slots_for_run(run.run_id)
+    internals.fail(instance, run, MESSAGE)
     return run.run_id

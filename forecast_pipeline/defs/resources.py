@@ -39,7 +39,6 @@ class Request:
     run: Run = Run()
     errors: list[Exception] = field(default_factory=list)
     made: dict[str, Artifact] = field(default_factory=dict)
-    seconds: dict[str, float] = field(default_factory=dict)  # that each asset took
 
 
 def settings_resource(graph: Graph) -> dg.ResourceDefinition:

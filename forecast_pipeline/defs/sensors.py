@@ -7,6 +7,7 @@ from typing import Any
 
 import dagster as dg
 
+from forecast_pipeline.defs import internals
 from forecast_pipeline.defs.checks import freshness_event
 from forecast_pipeline.defs.graph import POOL, Graph
 from forecast_pipeline.defs.recovery import fail_dead_runs
@@ -82,10 +83,8 @@ def stale_data(graph: Graph, context: Context) -> dg.SensorResult:
 
 def training_queue(graph: Graph, context: Context) -> dg.SensorResult:
     """Keeps the queue moving: fails runs whose process died, and limits the training pool if nobody has."""
-    storage = context.instance.event_log_storage
-    limited = context.instance.global_op_concurrency_default_limit or POOL in storage.get_concurrency_keys()
-    if storage.supports_global_concurrency_limits and not limited and not context.cursor:
-        storage.set_concurrency_slots(POOL, 1)
+    if not context.cursor:
+        internals.limit_pool(context.instance, POOL)
     dead = fail_dead_runs(graph.project, context.instance)
     return dg.SensorResult(
         skip_reason=f"Failed {', '.join(dead)}." if dead else "No run has died.", cursor="limited"

@@ -58,4 +58,4 @@ def run_request(
 def is_under_way(graph: Graph, instance: dg.DagsterInstance, job: str, dataset: Dataset) -> bool:
     statuses = [*WAITING, dg.DagsterRunStatus.STARTED]
     runs = dg.RunsFilter(job_name=graph.name(job), statuses=statuses, tags={PARTITION_TAG: dataset.name})
-    return instance.get_runs_count(runs) > 0
+    return bool(instance.get_run_records(runs, limit=1))

@@ -7,7 +7,9 @@ import numpy as np
 import pandas as pd
 
 from forecast_pipeline.evaluation.backtest import Backtest
+from forecast_pipeline.evaluation.metrics import Truth, pinball_losses
 from forecast_pipeline.series import calendar
+from forecast_pipeline.series.windows import Windows
 
 PEAK_SHARE = 0.05
 MOST_BINS = 41
@@ -30,22 +32,43 @@ def by_lead(backtest: Backtest, errors: Errors) -> pd.DataFrame:
     return _rmse_by(backtest, errors, leads).rename_axis("steps_ahead")
 
 
-def by_calendar(backtest: Backtest, errors: Errors) -> pd.DataFrame | None:
-    """By the local hour, weekday or month of the forecast value: the finest that the step resolves."""
-    windows = backtest.windows
+def calendar_groups(windows: Windows, origins: np.ndarray) -> tuple[str, np.ndarray] | None:
+    """The local hour, weekday or month of each forecast value: the finest that the step resolves."""
     if windows.frequency is None:
         return None
-    step = calendar.step_length(windows.frequency)
+    step, local = calendar.step_length(windows.frequency), windows.local[windows.leads(origins)]
     if step < calendar.DAY:
-        name, groups = "hour_of_day", windows.local % calendar.DAY // (60 * calendar.MINUTE)
-    elif step < 7 * calendar.DAY:
-        name, groups = "weekday", (windows.local - calendar.MONDAY) // calendar.DAY % 7
-    else:
-        name, groups = "month", windows.local.view("M8[us]").astype("M8[M]").astype(int) % 12 + 1
-    table = _rmse_by(backtest, errors, groups[windows.leads(backtest.origins)])
-    if name == "weekday":
-        table = table.rename(index=dict(enumerate(WEEKDAYS)))
-    return table.rename_axis(name) if len(table) > 1 else None
+        return "hour_of_day", local % calendar.DAY // (60 * calendar.MINUTE)
+    if step < 7 * calendar.DAY:
+        return "weekday", (local - calendar.MONDAY) // calendar.DAY % 7
+    return "month", local.view("M8[us]").astype("M8[M]").astype(int) % 12 + 1
+
+
+def by_calendar(backtest: Backtest, errors: Errors) -> pd.DataFrame | None:
+    if (groups := calendar_groups(backtest.windows, backtest.origins)) is None:
+        return None
+    table = _rmse_by(backtest, errors, groups[1])
+    return _labelled(table, groups[0]) if len(table) > 1 else None
+
+
+def intervals_by_calendar(
+    windows: Windows, origins: np.ndarray, truth: Truth, deciles: np.ndarray
+) -> pd.DataFrame:
+    """The count of values, the pinball loss, and the 80% interval's coverage and mean width."""
+    name, groups = calendar_groups(windows, origins) or ("all", np.zeros(truth.actual.shape, int))
+    counted = ~np.isnan(truth.actual)
+    low, high = deciles[..., 0], deciles[..., -1]
+    scores = {
+        "pinball": pinball_losses(deciles, truth),
+        "coverage_80": (low <= truth.actual) & (truth.actual <= high),
+        "width_80": (high - low) / truth.unit[truth.series, None],
+    }
+    grouped = pd.DataFrame({key: values[counted] for key, values in scores.items()}).groupby(groups[counted])
+    return _labelled(grouped.mean().assign(values=grouped.size()), name)
+
+
+def _labelled(table: pd.DataFrame, name: str) -> pd.DataFrame:
+    return table.rename(index=dict(enumerate(WEEKDAYS)) if name == "weekday" else {}).rename_axis(name)
 
 
 def _rmse_by(backtest: Backtest, errors: Errors, groups: np.ndarray) -> pd.DataFrame:

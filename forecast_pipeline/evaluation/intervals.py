@@ -1,7 +1,7 @@
-"""Prediction intervals: per lead, rolling quantiles of the errors already known at the cutoff."""
+"""Quantiles for a forecast that has none of its own: per lead, those of the errors known at the cutoff."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
@@ -15,26 +15,20 @@ class Errors:
 
     values: np.ndarray  # (origins, horizon); NaN where the actual was not measured
     series: np.ndarray  # (origins,)
-    origins: np.ndarray  # (origins,) any numbering in which a lead is one step
 
     def rows_of(self, series: int) -> slice:
         return slice(*np.searchsorted(self.series, [series, series + 1]))
 
     def joined(self, later: "Errors") -> "Errors":
-        values, series, origins = (
-            np.concatenate(pair) for pair in zip(vars(self).values(), vars(later).values(), strict=True)
-        )
-        order = np.argsort(series, kind="stable")
-        return Errors(values[order], series[order], origins[order])
-
-    def latest(self) -> "Errors":
         """Only what a later cutoff would still remember."""
-        kept = newest(self.series, REMEMBERED)
-        return Errors(self.values[kept], self.series[kept], self.origins[kept])
+        series = np.r_[self.series, later.series]
+        order = np.argsort(series, kind="stable")
+        kept = order[newest(series[order], REMEMBERED)]
+        return Errors(np.concatenate([self.values, later.values])[kept], series[kept])
 
-    def pooled(self, unit: np.ndarray, levels: Sequence[float]) -> np.ndarray:
+    def pooled(self, unit: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
         """Offsets from all series' errors together, in multiples of each series' `unit`."""
-        return offsets(self.values / unit[self.series, None], levels)
+        return offsets(self.values / unit[self.series, None], probabilities)
 
 
 def newest(series: np.ndarray, count: int) -> np.ndarray:
@@ -42,48 +36,53 @@ def newest(series: np.ndarray, count: int) -> np.ndarray:
     return np.searchsorted(series, series, side="right") - np.arange(len(series)) <= count
 
 
-def offsets(errors: np.ndarray, levels: Sequence[float], spare: np.ndarray | None = None) -> np.ndarray:
-    """(2, levels, horizon): what to add to a forecast for the low and the high end of each interval.
+def offsets(errors: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
+    """(horizon, probabilities): what to add to a forecast for each quantile.
 
-    The rank is `p * (n + 1)`, which a new error falls below with probability p. Leads with too few errors
-    take `spare`, or without it the nearest lead that has any. The forecast lies inside every interval.
+    The rank is `p * (n + 1)`, which a new error falls below with probability p. A lead without errors takes
+    the nearest that has any.
     """
     counts = np.count_nonzero(~np.isnan(errors), axis=0)
-    result = np.zeros((2, len(levels), errors.shape[1]))
-    if counts.any():
-        leads = np.arange(len(counts))
-        if not counts.all():
-            having = np.flatnonzero(counts)
-            leads = having[np.abs(leads[:, None] - having).argmin(axis=1)]
-        tails = (1 - np.asarray(levels) / 100) / 2
-        ranks = np.clip(
-            np.stack([tails, 1 - tails])[..., None] * (counts[leads] + 1) - 1, 0, counts[leads] - 1
-        )
-        ordered = np.sort(errors, axis=0)  # NaN sorts last
-        below, above = ordered[ranks.astype(int), leads], ordered[np.ceil(ranks).astype(int), leads]
-        result = below + (above - below) * (ranks % 1)
-    if spare is not None:
-        result = np.where(counts < FEWEST, spare, result)
-    return np.stack([result[0].clip(max=0), result[1].clip(min=0)])
+    if not counts.any():
+        return np.zeros((len(counts), len(probabilities)))
+    leads = np.arange(len(counts))[:, None]
+    if not counts.all():
+        having = np.flatnonzero(counts)
+        leads = having[np.abs(leads - having).argmin(axis=1), None]
+    ranks = np.clip(probabilities * (counts[leads] + 1) - 1, 0, counts[leads] - 1)
+    ordered = np.sort(errors, axis=0)  # NaN sorts last
+    below, above = ordered[ranks.astype(int), leads], ordered[np.ceil(ranks).astype(int), leads]
+    return below + (above - below) * (ranks % 1)
 
 
-def rolling_offsets(start: Errors, later: Errors, unit: np.ndarray, levels: Sequence[float]) -> np.ndarray:
-    """(2, levels, origins, horizon) for the origins of `later`, beginning with the errors in `start`."""
+def rolling_offsets(
+    start: Errors,
+    later: Errors,
+    origins: np.ndarray,
+    wanted: np.ndarray,
+    unit: np.ndarray,
+    probabilities: np.ndarray,
+) -> np.ndarray:
+    """(wanted, horizon, probabilities) for the `wanted` of the `origins` of `later`, which is sorted by them.
+
+    All errors in `start` are known, and those in `later` once their rows have passed.
+    """
     horizon = start.values.shape[1]
-    result = np.empty((2, len(levels), *later.values.shape))
-    pooled, everything = start.pooled(unit, levels), start.joined(later)
-    for series in np.unique(later.series):
-        rows, own = later.rows_of(series), everything.rows_of(series)
-        values, origins = everything.values[own], everything.origins[own]
-        row = rows.start
-        while row < rows.stop:
-            origin = later.origins[row]
-            stop = int(np.searchsorted(origins, origin))
-            known = slice(max(0, stop - REMEMBERED), stop)
-            arrived = origins[known, None] + np.arange(horizon) < origin
-            # Quantiles of many errors move slowly, so one sort serves the next few origins.
-            until = min(rows.stop, row + 1 + (known.stop - known.start) // 40)
-            current = offsets(np.where(arrived, values[known], np.nan), levels, pooled * unit[series])
-            result[:, :, row:until] = current[:, :, None]
-            row = until
-    return result
+    result = np.empty((*later.values.shape, len(probabilities)))
+    pooled = cache(lambda: start.pooled(unit, probabilities))
+    for series in np.unique(later.series[wanted]):
+        rows, before = np.flatnonzero(later.series == series), start.values[start.rows_of(series)]
+        until = 0
+        for place in np.flatnonzero(wanted[rows]).tolist():
+            if place >= until:
+                recent = rows[max(0, place - REMEMBERED) : place]
+                arrived = origins[recent, None] + np.arange(horizon) < origins[rows[place]]
+                known = np.concatenate([before, np.where(arrived, later.values[recent], np.nan)])[
+                    -REMEMBERED:
+                ]
+                current = offsets(known, probabilities)
+                if (few := np.count_nonzero(~np.isnan(known), axis=0) < FEWEST).any():
+                    current[few] = unit[series] * pooled()[few]
+                until = place + 1 + len(known) // 40  # quantiles of many errors move slowly
+            result[rows[place]] = current
+    return result[wanted]

@@ -7,6 +7,7 @@ import numpy as np
 from forecast_pipeline.series.windows import Windows
 
 NEAR_ZERO = 0.01  # of the series' mean magnitude: MAPE explodes on actuals below it
+DECILES = (0.1, 0.2, 0.3, 0.4, 0.6, 0.7, 0.8, 0.9)  # the ends of the 20, 40, 60 and 80% intervals
 EXACT = 1e-5  # relative error that single precision cannot tell from none
 
 
@@ -21,7 +22,10 @@ class Truth:
 
     def of_series(self, index: int) -> tuple["Truth", slice]:
         rows = slice(*np.searchsorted(self.series, [index, index + 1]))
-        return Truth(self.actual[rows], self.series[rows], self.naive_error, self.unit), rows
+        return self.at(rows), rows
+
+    def at(self, rows: np.ndarray | slice) -> "Truth":
+        return Truth(self.actual[rows], self.series[rows], self.naive_error, self.unit)
 
     def scaled_errors(self, predicted: np.ndarray) -> np.ndarray:
         return (predicted - self.actual) / self.unit[self.series, None]
@@ -73,6 +77,12 @@ def measure(predicted: np.ndarray, truth: Truth) -> dict[str, float | None]:
         "bias": float(errors.mean()),
         "scaled_rmse": float(np.sqrt(np.mean((errors / truth.unit[series]) ** 2))),
     }
+
+
+def pinball_losses(deciles: np.ndarray, truth: Truth) -> np.ndarray:
+    """(origins, horizon): the mean over the DECILES, scaled in a panel."""
+    misses = (truth.actual[..., None] - deciles) / truth.unit[truth.series, None, None]
+    return (misses * (np.array(DECILES) - (misses < 0))).mean(axis=2)
 
 
 def coverage(low: np.ndarray, high: np.ndarray, actual: np.ndarray) -> float:

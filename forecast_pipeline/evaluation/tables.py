@@ -25,12 +25,8 @@ def prediction_table(windows: Windows, origins: np.ndarray, columns: Forecasts) 
     return pd.DataFrame(keys | {name: values[counted] for name, values in columns.items()}, copy=False)
 
 
-def leaderboard(models: Forecasts, truth: Truth, seconds: Mapping[str, float]) -> pd.DataFrame:
-    """Best first. `seconds` is each model's training time over all workers; the champion needs them all."""
-    seconds = {"champion": sum(seconds.values()), **seconds}
-    rows = [
-        {"model": name, **measure(values, truth), "seconds": seconds[name]} for name, values in models.items()
-    ]
+def leaderboard(rows: Sequence[Mapping[str, object]]) -> pd.DataFrame:
+    """Best first."""
     return (
         pd.DataFrame(rows)
         .astype({"mape": float})

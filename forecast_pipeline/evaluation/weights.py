@@ -13,20 +13,21 @@ FEWEST_HORIZONS = 8  # for two halves to say anything about each other
 TOLERANCE = 1.02
 
 
-def choose_weights(errors: Mapping[str, np.ndarray], blend: bool = True) -> dict[str, float]:
-    """Non-negative weights that sum to 1. `errors` are (origins, horizon), NaN where they do not count.
+def choose_weights(
+    errors: Mapping[str, np.ndarray], horizons: float, blend: bool = True, near_best: float = NEAR_BEST
+) -> dict[str, float]:
+    """Non-negative weights that sum to 1. `errors` are finite (origins, horizon), 0 where they do not count.
+    `horizons` is their evidence: neighbouring origins share most of their rows.
 
-    The best candidate stands alone, the first of equals, if blending is off, or if a blend fitted on each
-    half of the origins does worse on the other than the best candidate of that half. With too few origins
-    to check that, the best candidate is as likely luck, and the blend stands.
+    The best model stands alone, the first of equals, if blending is off, or if a blend fitted on each half of
+    the origins does worse on the other than the best model of that half. With too few horizons to check that,
+    the best model is as likely luck, and the blend stands.
     """
     names = list(errors)
-    stacked = np.nan_to_num(np.stack([errors[name] for name in names]))  # (candidates, origins, horizon)
+    stacked = np.stack([errors[name] for name in names])  # (models, origins, horizon)
     halves = [part.reshape(len(names), -1) for part in np.array_split(stacked, 2, axis=1)]
     first, second = (half @ half.T for half in halves)
-    # Neighbouring origins share most of their rows, so the evidence is counted in whole horizons.
-    horizons = 1 + stacked.shape[1] / stacked.shape[2]
-    mix = partial(_blend, near_best=max(NEAR_BEST, 0.4 / np.sqrt(horizons)))
+    mix = partial(_blend, near_best=max(near_best, 0.4 / np.sqrt(horizons)))
     if blend and horizons >= FEWEST_HORIZONS:
         blended, single = (
             sum((w := choose(fitted)) @ scored @ w for fitted, scored in ((first, second), (second, first)))

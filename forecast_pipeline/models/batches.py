@@ -1,4 +1,4 @@
-"""Scaled arrays on a device, and the batches gathered from them."""
+"""Arrays on a device, and the batches gathered from them."""
 
 from typing import NamedTuple
 
@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from forecast_pipeline.series.layout import Layout
-from forecast_pipeline.series.scaled_rows import ScaledRows
+from forecast_pipeline.series.model_rows import ModelRows
 
 
 class Batch(NamedTuple):
@@ -25,11 +25,26 @@ class Batch(NamedTuple):
             torch.zeros(size, layout.horizon, 3),
         )
 
+    def scaled(self, offset: Tensor, scale: Tensor) -> "Batch":
+        """From the columns' own units, in double precision. `offset` and `scale` are (batch, columns)."""
+
+        def scaled(values: Tensor, start: int) -> Tensor:
+            columns = slice(start, start + values.shape[2])
+            return ((values - offset[:, None, columns]) / scale[:, None, columns]).float()
+
+        return Batch(
+            scaled(self.target[..., None], 0)[..., 0],
+            scaled(self.covariates, 1).nan_to_num(),  # NaN before a covariate's first reading
+            scaled(self.ahead, offset.shape[1] - self.ahead.shape[2]).nan_to_num(),
+            self.clock.float(),
+            None if self.unfiltered is None else scaled(self.unfiltered[..., None], 0)[..., 0],
+        )
+
 
 class Batches:
     """Gathers windows by origin from arrays that stay on the device."""
 
-    def __init__(self, rows: ScaledRows, device: str = "cpu", lookback: int | None = None) -> None:
+    def __init__(self, rows: ModelRows, device: str = "cpu", lookback: int | None = None) -> None:
         layout = rows.layout
         self._context = lookback or layout.context
         self._covariate_context = lookback or layout.covariate_context

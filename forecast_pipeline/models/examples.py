@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from forecast_pipeline.series.scaled_rows import ScaledRows
+from forecast_pipeline.series.model_rows import ModelRows
 
 Fitness = Literal["rmse", "mae", "mape"]
 
@@ -13,28 +13,30 @@ Fitness = Literal["rmse", "mae", "mape"]
 @dataclass(frozen=True)
 class Examples:
     origins: np.ndarray
-    guides: np.ndarray  # (origins, horizon, guides), scaled
-    target: np.ndarray  # (origins, horizon), scaled; NaN where it does not count
+    given: np.ndarray  # (origins, leads, ...): the baselines' forecasts, or the features of some leads
+    target: np.ndarray  # (origins, leads), scaled as the head works; NaN where it does not count
     recency: np.ndarray  # (origins,) from 0 at a series' first training row to 1 at its last
 
 
 @dataclass(frozen=True)
 class Validation:
-    origins: np.ndarray
-    guides: np.ndarray  # (origins, horizon, guides), scaled
+    """The windows that are scored during training, as a network takes them."""
+
+    batch: tuple[np.ndarray, ...]
+    guides: np.ndarray
+    leads: tuple[np.ndarray, ...]
     actual: np.ndarray  # (origins, horizon) in the target's unit; NaN where it does not count
     offset: np.ndarray  # (origins, 1): with `scale`, takes a prediction back to the target's unit
     scale: np.ndarray
     unit: np.ndarray  # (origins, 1): what errors are divided by, so that a panel's series weigh alike
-    checked: np.ndarray  # the positions of the origins that are scored during training
-    places: np.ndarray  # the position of each origin among those of all folds
 
 
 @dataclass(frozen=True)
 class Fold:
-    rows: ScaledRows
-    train: Examples
-    valid: Validation | None
+    rows: ModelRows
+    whole: Examples  # for the heads that emit the whole horizon
+    per_lead: Examples
+    valid: Validation | None = None
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,8 @@ from torch import Tensor
 from forecast_pipeline.models.batches import Batch
 from forecast_pipeline.series.layout import PROFILE_CYCLES, Layout
 
+GUIDES = 4  # the baselines' forecasts that a network is given; see `Anchor.guides`
+
 
 class Features(NamedTuple):
     shared: Tensor  # (batch, features): the same for every lead
@@ -27,6 +29,17 @@ def harmonics(clock: Tensor, counts: tuple[int, int, int]) -> Tensor:
 def cycles_ago(history: Tensor, period: int, horizon: int, cycles: int = 1) -> Tensor:
     """For each lead, the value `cycles` periods before it; further back if that is not yet known."""
     return history[:, history.shape[1] - cycles * period + torch.arange(horizon) % period]
+
+
+def repeated(batch: Batch, period: int, horizon: int) -> Tensor:
+    """The last `period` steps again: persistence for a period of 1. A filter would only handicap it."""
+    return cycles_ago(batch.target if batch.unfiltered is None else batch.unfiltered, period, horizon)
+
+
+def course(history: Tensor, period: int, cycles: int, layout: Layout) -> Tensor:
+    """(batch, season + horizon): the last season and the horizon as they were `cycles` periods before."""
+    past = history[:, -layout.season - cycles * period : -cycles * period]
+    return torch.cat([past, cycles_ago(history, period, layout.horizon, cycles)], dim=1)
 
 
 def lag_features(batch: Batch, layout: Layout) -> Features:
@@ -49,18 +62,11 @@ def lag_features(batch: Batch, layout: Layout) -> Features:
 
 def profile_features(batch: Batch, layout: Layout) -> Features:
     """Typical courses of the coming steps from earlier cycles, and how far the last season was off each."""
-    target, season, horizon = batch.target, layout.season, layout.horizon
+    target, season = batch.target, layout.season
     last, recent = target[:, -1:], target[:, -season:]
 
-    def courses(period: int, count: int) -> Tensor:  # (count, batch, season + horizon)
-        return torch.stack(
-            [
-                torch.cat(
-                    [target[:, -season - k * period : -k * period], cycles_ago(target, period, horizon, k)], 1
-                )
-                for k in range(1, count + 1)
-            ]
-        )
+    def courses(period: int, count: int) -> Tensor:
+        return torch.stack([course(target, period, k, layout) for k in range(1, count + 1)])
 
     cycles = courses(layout.cycle, PROFILE_CYCLES)
     seasons = courses(season, 7 if layout.week else 2)

@@ -1,13 +1,14 @@
-"""The two ways from a summary of the window to a forecast."""
+"""The three ways from a summary of the window to a forecast."""
 
 from collections.abc import Callable
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
-from forecast_pipeline.models.baselines import GUIDES
-from forecast_pipeline.models.features import harmonics
+from forecast_pipeline.models.distribution import MASSES, MEDIAN, NORMAL
+from forecast_pipeline.models.features import GUIDES, harmonics
 from forecast_pipeline.series.layout import Layout
 
 AHEAD_WIDTH, LEAD_WIDTH = 48, 24
@@ -90,3 +91,32 @@ class Correction(nn.Module):
         hidden = (self.lead(torch.cat(features, dim=2)) + self.spread_out(summary)[:, None]).relu()
         steps = torch.cat([2 * self.error.expand(len(anchor), -1, -1), 0.3 * gaps], dim=2)
         return anchor + self.by_window(summary) * steps[..., 0] + (self.by_lead(hidden) * steps).sum(dim=2)
+
+
+class PerLead(nn.Module):
+    """Two layers that all leads share, on each lead's features and the window's summary.
+
+    Untrained, it gives a normal distribution around the anchor, as wide as the anchor's errors.
+    """
+
+    gaps: Tensor
+    masses: Tensor
+
+    def __init__(self, size: int, features: int, width: int) -> None:
+        super().__init__()
+        self.register_buffer("gaps", torch.tensor(NORMAL).diff().float(), False)
+        self.register_buffer("masses", torch.tensor(MASSES).float()[:, None], False)
+        self.features, self.summary = nn.Linear(features, width), nn.Linear(size, width, bias=False)
+        self.hidden, self.output = nn.Linear(width, width), nn.Linear(width, 2 + len(self.gaps))
+        for parameter in (*self.summary.parameters(), *self.output.parameters()):
+            nn.init.zeros_(parameter)
+
+    def forward(self, summary: Tensor, features: Tensor) -> Tensor:
+        """(batch, leads, 1 + quantiles): the mean, then the quantiles, in the anchor's usual errors."""
+        hidden = functional.silu(self.features(features) + self.summary(summary)[:, None])
+        output = self.output(hidden + functional.silu(self.hidden(hidden)))
+        # Positive gaps keep the quantiles in order. Their common factor spans a night's width and a peak's.
+        gaps = self.gaps * (output[..., 1:2] + output[..., 2:]).mul(2).clamp(max=3).exp()
+        rising = functional.pad(gaps.cumsum(dim=2), (1, 0))
+        quantiles = output[..., :1] + rising - rising[..., MEDIAN : MEDIAN + 1]
+        return torch.cat([quantiles @ self.masses, quantiles], dim=2)

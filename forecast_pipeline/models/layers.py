@@ -93,3 +93,10 @@ class Pool(nn.Module):
 class SideBySide(nn.ModuleList):
     def forward(self, tokens: Tensor) -> Tensor:
         return torch.cat([branch(tokens) for branch in self], dim=1)
+
+
+class Blind(nn.Module):
+    """No summary at all, which shows what a body adds to its head."""
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        return torch.zeros_like(tokens[:, 0, :1])

@@ -1,4 +1,4 @@
-"""The five networks: one frame that makes tokens and emits the horizon, around a choice of body."""
+"""The networks: one frame that makes tokens and emits the horizon, around a choice of body."""
 
 import threading
 from collections.abc import Callable
@@ -9,8 +9,9 @@ from torch.nn import functional
 
 from forecast_pipeline.models.batches import Batch
 from forecast_pipeline.models.features import harmonics
-from forecast_pipeline.models.heads import Correction, Direct, Known
-from forecast_pipeline.models.layers import Encoder, Pool, Recurrent, SideBySide
+from forecast_pipeline.models.heads import Correction, Direct, Known, PerLead
+from forecast_pipeline.models.layers import Blind, Encoder, Pool, Recurrent, SideBySide
+from forecast_pipeline.models.lead_features import Leads, feature_count
 from forecast_pipeline.models.recipe import Structure
 from forecast_pipeline.series.layout import Layout
 
@@ -48,6 +49,7 @@ BODIES: dict[str, Callable[[int, Structure], Body]] = {
     "transformer": _transformer,
     "transformer_bilstm": _in_series,
     "transformer_bilstm_parallel": _in_parallel,
+    "mlp": lambda features, structure: (Blind(), 1),
 }
 
 
@@ -65,12 +67,21 @@ class Network(nn.Module):
         context = 2 * sum(self.harmonics)
         channels = 1 + layout.past + layout.future
         self.body, size = BODIES[structure.model](structure.patch_length * channels + context, structure)
-        self.head = (Correction if structure.anchor else Direct)(size, context, self.leads, layout)
+        self.head: nn.Module = (
+            PerLead(size, feature_count(layout), structure.head_width)
+            if structure.per_lead
+            else (Correction if structure.anchor else Direct)(size, context, self.leads, layout)
+        )
 
-    def forward(self, batch: Batch, guides: Tensor) -> Tensor:
-        """The whole horizon. `guides` are the baselines' forecasts, (batch, horizon, GUIDES)."""
+    def forward(self, batch: Batch, guides: Tensor, leads: Leads | None) -> Tensor:
+        """(batch, horizon, 1 + any quantiles). `guides` are the baselines' forecasts."""
+        if self.structure.per_lead:
+            assert leads is not None
+            return leads.base[..., None] + leads.unit[..., None] * self.head(
+                self.read(batch)[0], leads.features
+            )
         if not self.structure.recursive:
-            return self.emit(batch, guides)
+            return self.emit(batch, guides)[..., None]
         steps, past = [], self.layout.past
         for lead in range(self.layout.horizon):
             steps.append(self.emit(batch, guides[:, lead:]))
@@ -81,13 +92,18 @@ class Network(nn.Module):
                 batch.ahead[:, 1:],
                 batch.clock[:, 1:],
             )
-        return torch.cat(steps, dim=1)
+        return torch.cat(steps, dim=1)[..., None]
 
     def emit(self, batch: Batch, guides: Tensor, drop: Callable[[Tensor], Tensor] = lambda x: x) -> Tensor:
-        """One pass: (batch, leads). `drop` is the dropout of training."""
-        structure, leads = self.structure, self.leads
-        target = batch.target[:, -structure.window :]
-        last, context = target[:, -1:], harmonics(batch.clock[:, 0], self.harmonics)
+        """One pass of a head that gives a point alone: (batch, leads). `drop` is the dropout of training."""
+        (summary, context, level, spread), leads = self.read(batch), self.leads
+        ahead = batch.ahead[:, :leads], batch.clock[:, :leads], guides[:, :leads]
+        return self.head(summary, Known(context, batch.target[:, -1:], level, spread, *ahead), drop)
+
+    def read(self, batch: Batch) -> tuple[Tensor, Tensor, Tensor | float, Tensor | float]:
+        """The window's summary, the calendar at its cutoff, and its level and spread."""
+        structure = self.structure
+        target, context = batch.target[:, -structure.window :], harmonics(batch.clock[:, 0], self.harmonics)
         level: Tensor | float = 0.0
         spread: Tensor | float = 1.0
         if self.layout.inputs.scaler == "window":
@@ -101,8 +117,7 @@ class Network(nn.Module):
         rows = functional.pad(rows, (0, 0, count * structure.patch_length - structure.window, 0))
         tokens = rows.unflatten(1, (count, -1)).flatten(2)  # (batch, tokens, patch * channels)
         summary = self.body(torch.cat([tokens, context[:, None].expand(-1, count, -1)], dim=2))
-        ahead = batch.ahead[:, :leads], batch.clock[:, :leads], guides[:, :leads]
-        return self.head(summary, Known(context, last, level, spread, *ahead), drop)
+        return summary, context, level, spread
 
 
 def seeded_network(structure: Structure, layout: Layout, seed: int) -> Network:

@@ -17,7 +17,7 @@ Weights = dict[str, np.ndarray]
 class Job:
     recipe: Recipe
     seed: int
-    keep: Literal["curve", "predictions", "weights"] = "curve"
+    keep: Literal["curve", "weights"] = "curve"
     stop_at: int | None = None  # a refit has no validation, and stops at this check
     prune_above: tuple[float, ...] = ()  # per check: give up if the best score so far is worse
     deadline: float = math.inf  # on the clock of `time.time`
@@ -56,8 +56,7 @@ class Curve:
 class Outcome:
     status: Status
     curve: Curve
-    predictions: np.ndarray | None = None  # (validation origins, horizon) in the target's unit
-    weights: Weights | None = None
+    weights: tuple[Weights, ...] = ()  # per fold, at the best check
 
     @property
     def score(self) -> float:

@@ -7,12 +7,14 @@ from typing import Literal
 from forecast_pipeline.schema import setting
 from forecast_pipeline.series.layout import LookbackSetting
 
-ModelName = Literal["lstm", "bilstm", "transformer", "transformer_bilstm", "transformer_bilstm_parallel"]
+ModelName = Literal[
+    "lstm", "bilstm", "transformer", "transformer_bilstm", "transformer_bilstm_parallel", "mlp"
+]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Structure(LookbackSetting):
-    model: ModelName = setting("transformer_bilstm", "The network.")
+    model: ModelName = setting("transformer_bilstm", "The network. `mlp` is the head alone.")
     patch: int | None = setting(
         None, "Steps per token; 1 is the published network. By default from `tokens`.", ge=1
     )
@@ -25,7 +27,16 @@ class Structure(LookbackSetting):
     positions: Literal["sinusoidal", "learned", "channel"] = setting("learned", "The position encoding.")
     pooling: Literal["last", "mean", "attention"] = setting("last", "How a sequence becomes one summary.")
     anchor: bool = setting(True, "Start from the linear forecast and learn only the remainder.")
+    head: Literal["per_lead", "correction"] = setting(
+        "per_lead", "With `anchor`: `per_lead` gives quantiles too, and `correction` a point alone."
+    )
+    head_width: int = setting(64, "Units in each layer of the `per_lead` head.", ge=1, le=4096)
     recursive: bool = setting(False, "Forecast one step and feed it back, instead of all steps at once.")
+
+    @property
+    def per_lead(self) -> bool:
+        """A recursive network has no leads of its own, so it corrects the anchor's point."""
+        return self.anchor and self.head == "per_lead" and not self.recursive
 
     @property
     def window(self) -> int:
@@ -44,7 +55,10 @@ class Structure(LookbackSetting):
 @dataclass(frozen=True, kw_only=True)
 class Recipe(Structure):
     dropout: float = setting(0.25, "Dropout before the head.", ge=0, lt=1)
-    loss: Literal["mse", "mae", "huber"] = setting("huber", "The training loss.")
+    feature_noise: float = setting(
+        0.8, "Noise on the `per_lead` head's features in training, in their deviations.", ge=0
+    )
+    loss: Literal["mse", "mae", "huber"] = setting("huber", "The training loss of the point forecast.")
     descent: Literal["adam", "adamw", "sgd"] = setting("adamw", "The gradient method. SGD has momentum 0.9.")
     learning_rate: float = setting(3e-3, "The learning rate at its peak.", gt=0)
     weight_decay: float = setting(0.01, "L2 weight decay; decoupled with `adamw`.", ge=0)

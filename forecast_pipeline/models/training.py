@@ -1,188 +1,177 @@
-"""The one training loop, for trials, confirmation runs and refits, on any device."""
+"""The rows that forecasters learn from, with the anchor fitted to them and the examples drawn from them."""
 
-import math
-import time
-from collections.abc import Callable, Iterator
-from functools import partial
+import copy
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional
 
-from forecast_pipeline.models.augment import augment
-from forecast_pipeline.models.baselines import HUBER_WIDTH
-from forecast_pipeline.models.batches import Batches
-from forecast_pipeline.models.cuda_graph import GraphedStep
-from forecast_pipeline.models.examples import Fold, TrainingData, fitness_of
-from forecast_pipeline.models.heads import Correction
-from forecast_pipeline.models.networks import seeded_network
-from forecast_pipeline.models.outcomes import Curve, Job, Outcome, Status, Weights
-from forecast_pipeline.models.parameters import flattened, weights_of, with_weights
-from forecast_pipeline.models.schedule import Schedule
+from forecast_pipeline.models.anchor import Anchor, Inputs
+from forecast_pipeline.models.examples import Examples, Fold, Validation
+from forecast_pipeline.models.features import Features, first_guess
+from forecast_pipeline.models.heads import SMALLEST_ERROR
+from forecast_pipeline.models.lead_features import lead_features
+from forecast_pipeline.models.regression import Regression
+from forecast_pipeline.series.learnt import Learnt
+from forecast_pipeline.series.model_rows import scaled_rows
+from forecast_pipeline.series.origins import between, thin
+from forecast_pipeline.series.windows import Windows
 
-EVALUATION_BATCH = 256
-LOSSES: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
-    "mse": functional.mse_loss,
-    "mae": functional.l1_loss,
-    "huber": partial(functional.huber_loss, delta=HUBER_WIDTH),
-}
-
-
-def train(
-    data: TrainingData,
-    job: Job,
-    device: str = "cpu",
-    cuda_graphs: bool = False,
-    cancelled: Callable[[], bool] = lambda: False,
-) -> Outcome:
-    """Train one network per fold in step, checking all of them together."""
-    learners = [Learner(fold, job, device, cuda_graphs and device.startswith("cuda")) for fold in data.folds]
-    started = time.perf_counter()  # a process's first learner also imports much of torch
-    checks: list[tuple[float, float, float, float]] = []
-    best: list[Weights] = []
-    status: Status | None = None
-    while status is None:
-        losses = [
-            learner.advance(len(checks) + 1, lambda: time.time() > job.deadline or cancelled())
-            for learner in learners
-        ]
-        if None in losses:
-            status = "cut"
-            break
-        loss = float(np.mean(np.array(losses, dtype=float)))
-        score = loss if job.stop_at else _score(learners, data)
-        checks.append((score, loss, learners[0].epochs, time.perf_counter() - started))
-        scores = tuple(check[0] for check in checks)
-        if job.stop_at and math.isfinite(score):
-            status = "finished" if len(checks) == job.stop_at else None
-        else:
-            status = job.verdict(scores)
-        if job.keep != "curve" and (job.stop_at or score < min(scores[:-1], default=math.inf)):
-            best = [weights_of(learner.network) for learner in learners]
-
-    curve = Curve(*zip(*checks, strict=True))
-    if status == "failed" or not best:
-        return Outcome(status, curve)
-    if job.keep == "weights":
-        return Outcome(status, curve, weights=best[-1])
-    for learner, weights in zip(learners, best, strict=True):
-        with_weights(learner.network, weights)
-    places = np.concatenate([fold.valid.places for fold in data.folds if fold.valid])
-    predictions = np.concatenate([learner.predict(slice(None)) for learner in learners])
-    return Outcome(status, curve, predictions=predictions[np.argsort(places)])
+Penalties = Mapping[str, tuple[float, ...]]
+REGRESSIONS = ("linear", "seasonal_profile")
+HELD_OUT_FOLDS, HELD_OUT_BLOCKS = 3, 15
+CHECKED_WINDOWS, CHECKED_VALUES = 768, 30_000
+# These bound memory on long series and long horizons. The windows kept are spread over all rows.
+MOST_WINDOWS = 12_000
+MOST_VALUES = 8_000_000
+MOST_NETWORK_VALUES = 3_000_000
+MOST_LEAD_VALUES = 1_200_000
+LEADS_PER_WINDOW = 12
 
 
-def _score(learners: list["Learner"], data: TrainingData) -> float:
-    parts = [
-        (learner.predict(valid.checked), valid.actual[valid.checked], valid.unit[valid.checked])
-        for learner, fold in zip(learners, data.folds, strict=True)
-        if (valid := fold.valid)
-    ]
-    predicted, actual, unit = (np.concatenate(part) for part in zip(*parts, strict=True))
-    return fitness_of(predicted, actual, unit, data.fitness)
+@dataclass(frozen=True)
+class Training:
+    windows: Windows
+    stops: np.ndarray  # per series, the row after the last that may be learnt
+    anchor: Anchor
+    # (sampled origins, horizon, 2): the linear models' forecasts, each made without the rows that it is for.
+    # Their own fit looks better than they forecast, and would teach other models to trust them too much.
+    held_out: np.ndarray | None = None
 
-
-class Learner:
-    """One network with its gradient method and its stream of batches."""
-
-    def __init__(self, fold: Fold, job: Job, device: str, graphed: bool) -> None:
-        recipe, examples = job.recipe, fold.train
-        self.recipe, self.fold, self.device = recipe, fold, device
-        self.network = seeded_network(recipe, fold.rows.layout, job.seed).to(device)
-        if job.start_from is not None:
-            with_weights(self.network, job.start_from)
-        self.generator = torch.Generator(device).manual_seed(job.seed)
-        self.batches = Batches(fold.rows, device, recipe.window)
-        self.origins, self.guides, self.target = (
-            torch.as_tensor(array, device=device)
-            for array in (examples.origins, examples.guides, examples.target)
-        )
-        head = self.network.head
-        # Errors count in units of the anchor's, so that one clip and one Huber band suit any series.
-        self.unit = head.calibrate(self.guides[..., 0], self.target) if isinstance(head, Correction) else 1.0
-        by_age = np.argsort(examples.recency, kind="stable")
-        used = by_age[-math.ceil(recipe.recent_share * len(by_age)) :: recipe.stride]
-        self.schedule = Schedule(recipe, len(used))
-        self.stream = self._draw(used, np.random.default_rng(job.seed))
-        self.steps_done = 0
-
-        # One update of one vector beats thirty small ones. On a GPU, cuDNN lays out an LSTM itself.
-        self.parameters = [flattened(self.network)] if device == "cpu" else list(self.network.parameters())
-        # A captured step reads the learning rate from the device; otherwise a float is cheaper.
-        rate = torch.tensor(recipe.learning_rate, device=device) if graphed else recipe.learning_rate
-        methods: dict[str, Callable[..., torch.optim.Optimizer]] = {
-            "adam": partial(torch.optim.Adam, capturable=graphed),
-            "adamw": partial(torch.optim.AdamW, capturable=graphed),
-            "sgd": partial(torch.optim.SGD, momentum=0.9),
-        }
-        method = methods[recipe.descent]
-        self.descent = method(self.parameters, lr=rate, weight_decay=recipe.weight_decay, fused=True)
-        self.step = GraphedStep(self._step, self.generator) if graphed else self._step
-
-    @property
-    def epochs(self) -> float:
-        return self.steps_done / self.schedule.steps_per_epoch
-
-    def advance(self, check: int, interrupted: Callable[[], bool]) -> float | None:
-        """Train up to a check and return the mean loss on the way, or None if interrupted."""
-        self.network.train()
-        steps = range(self.steps_done, self.schedule.step_of(check))
-        total = torch.zeros((), device=self.device)
-        group = self.descent.param_groups[0]
-        for step in steps:
-            if interrupted():
-                return None
-            if isinstance(group["lr"], Tensor):
-                group["lr"].fill_(self.schedule.learning_rate(step))
+    @classmethod
+    def fit(
+        cls, windows: Windows, stops: np.ndarray, penalties: Penalties | np.ndarray
+    ) -> tuple["Training", Penalties]:
+        """With a new anchor. Given validation origins instead of penalties, it takes those that do best."""
+        training = cls(windows, stops, Anchor(windows.layout, Learnt.of(windows, stops)))
+        chosen, held_out = {}, []
+        for name in REGRESSIONS:
+            model: Regression = getattr(training.anchor, name)
+            origins = thin(training.sampled, MOST_VALUES // max(model.per_lead.numel(), 1))
+            rows = training._regression(model, origins)
+            if isinstance(penalties, np.ndarray):
+                valid = training._regression(model, thin(penalties, 2 * CHECKED_WINDOWS), scored=True)
+                chosen[name] = model.tune(rows, valid)
             else:
-                group["lr"] = self.schedule.learning_rate(step)
-            total += self.step(next(self.stream))
-        self.steps_done = steps.stop
-        return total.item() / len(steps)
+                model.fit(rows, chosen.setdefault(name, penalties[name]))
+            held_out.append(training._held_out(model, origins, rows, chosen[name]))
+        training = replace(training, held_out=np.stack(held_out, axis=2))
+        training._settle_anchor()
+        return training, chosen
 
-    def _step(self, chosen: Tensor) -> Tensor:
-        recipe = self.recipe
-        batch = self.batches[self.origins[chosen]]
-        history, guides, target = augment(
-            batch.target, self.guides[chosen], self.target[chosen], recipe, self.generator
-        )
-        predicted = self.network.emit(batch._replace(target=history), guides, self._drop)
-        target = target[:, : self.network.leads]
-        errors = torch.where(target.isnan(), 0.0, predicted - target) / self.unit
-        loss = LOSSES[recipe.loss](errors, torch.zeros_like(errors))
-        self.descent.zero_grad(set_to_none=False)
-        loss.backward()
-        if recipe.clip == "norm":
-            torch.nn.utils.clip_grad_norm_(self.parameters, recipe.clip_at)
-        elif recipe.clip == "value":
-            torch.nn.utils.clip_grad_value_(self.parameters, recipe.clip_at)
-        self.descent.step()
-        return loss.detach()
+    @cached_property
+    def origins(self) -> np.ndarray:
+        return between(self.windows, self.windows.first, self.stops)
 
-    def _drop(self, summary: Tensor) -> Tensor:
-        """Dropout from this learner's own generator, so that trials side by side do not affect each other."""
-        if not self.recipe.dropout:
-            return summary
-        kept = torch.rand(summary.shape, generator=self.generator, device=self.device) >= self.recipe.dropout
-        return summary * (kept / (1 - self.recipe.dropout))
+    @cached_property
+    def sampled(self) -> np.ndarray:
+        return thin(self.origins, min(MOST_WINDOWS, MOST_LEAD_VALUES // self.windows.layout.horizon))
 
-    def _draw(self, used: np.ndarray, random: np.random.Generator) -> Iterator[Tensor]:
-        """Batches of one size, epoch after epoch. An epoch's last batch is filled up from its first."""
-        shape = (self.schedule.steps_per_epoch, self.schedule.batch_size)
-        while True:
-            order = random.permutation(used) if self.recipe.order == "shuffled" else used
-            yield from torch.as_tensor(np.resize(order, shape), device=self.device)
+    def examples(self, origins: np.ndarray | None = None) -> Iterator[tuple[Inputs, np.ndarray]]:
+        """Windows, a few at a time, each with what followed: (origins, horizon), NaN if not measured."""
+        for inputs in self.anchor.inputs(self.windows, self.sampled if origins is None else origins):
+            yield inputs, self.windows.actual[self.windows.leads(inputs.origins)]
 
-    @torch.no_grad()
-    def predict(self, positions: np.ndarray | slice) -> np.ndarray:
-        """Forecasts from some of the fold's validation origins, in the target's unit."""
-        valid = self.fold.valid
-        assert valid is not None
-        self.network.eval()
-        origins, guides = (
-            torch.as_tensor(array[positions], device=self.device).split(EVALUATION_BATCH)
-            for array in (valid.origins, valid.guides)
-        )
-        scaled = torch.cat([self.network(self.batches[o], a) for o, a in zip(origins, guides, strict=True)])
-        return scaled.cpu().numpy() * valid.scale[positions] + valid.offset[positions]
+    @cached_property
+    def lead_examples(self) -> Examples:
+        """Some leads of each sampled window. Neighbouring leads say much the same."""
+        horizon, random = self.windows.layout.horizon, np.random.default_rng(0)
+        features, targets = [], []
+        for inputs, guides, target in self._guided():
+            leads = self.anchor.leads(inputs.scaled.batch, guides)
+            rows = np.arange(len(target))[:, None]
+            kept = random.random((len(rows), horizon)).argsort(axis=1)[:, :LEADS_PER_WINDOW]
+            features.append(leads.features.numpy()[rows, kept])
+            targets.append(((target - leads.base) / leads.unit).numpy()[rows, kept])
+        return self._examples(self.sampled, features, targets)
+
+    @cached_property
+    def fold(self) -> Fold:
+        """The data to train any network on these rows."""
+        windows = self.windows
+        origins = thin(self.origins, MOST_NETWORK_VALUES // windows.layout.horizon)
+        parts = ((i.scaled.guides.numpy(), i.scaled_target(y).numpy()) for i, y in self.examples(origins))
+        rows = scaled_rows(windows, *self.anchor.learnt.scalers(windows, self.stops))
+        return Fold(rows, self._examples(origins, *map(list, zip(*parts, strict=True))), self.lead_examples)
+
+    def validation(self, origins: np.ndarray, unit: np.ndarray) -> Validation:
+        """On an even sample of `origins`. `unit` is per series."""
+        windows, steps = self.windows, self.windows.layout.lookback
+        origins = thin(origins, int(np.clip(CHECKED_VALUES // windows.layout.horizon, 64, CHECKED_WINDOWS)))
+
+        def arrays(inputs: Inputs) -> list[np.ndarray]:
+            batch, scaled = inputs.scaled.batch, inputs.scaled
+            tensors = [batch.target[:, -steps:], batch.covariates[:, -steps:], batch.ahead, batch.clock]
+            return [t.numpy() for t in (*tensors, scaled.guides, *scaled.leads)] + [
+                inputs.offset,
+                inputs.scale,
+            ]
+
+        parts = zip(*map(arrays, self.anchor.inputs(windows, origins)), strict=True)
+        *joined, offset, scale = map(np.concatenate, parts)
+        actual, unit = windows.scored(origins), unit[windows.series_of(origins), None]
+        return Validation(tuple(joined[:4]), joined[4], tuple(joined[5:]), actual, offset, scale, unit)
+
+    def _examples(self, origins: np.ndarray, given: list[np.ndarray], targets: list[np.ndarray]) -> Examples:
+        first, series = self.windows.first, self.windows.series_of(origins)
+        recency = (origins - first[series]) / (self.stops - first)[series]
+        return Examples(origins, np.concatenate(given), np.concatenate(targets), recency)
+
+    def _guided(self, every: int = 1) -> Iterator[tuple[Inputs, Tensor, Tensor]]:
+        """Sampled windows with their held-out guides and their scaled targets."""
+        for inputs, actual in self.examples(self.sampled[::every]):
+            if self.held_out is None:
+                guides = inputs.scaled.guides
+            else:
+                guides = torch.as_tensor(self.held_out[np.searchsorted(self.sampled, inputs.origins)])
+            yield inputs, guides, inputs.scaled_target(actual)
+
+    def _settle_anchor(self) -> None:
+        anchor, layout = self.anchor, self.windows.layout
+        every = 1 + 6 * (len(self.sampled) * layout.horizon // 200_000)  # odd, so that it meets every hour
+        parts = list(self._guided(every))
+        guides, target = torch.cat([g for _, g, _ in parts]), torch.cat([y for *_, y in parts])
+        apart = guides[..., 0] - guides[..., 1]
+        share = (apart * (target - guides[..., 1])).nanmean() / apart.square().mean()
+        anchor.share[:] = share.nan_to_num(1.0).clamp(0, 1)
+        squares = (target - anchor.base(guides)).square()
+        anchor.error[:] = squares.nanmean(0).nan_to_num(squares.nanmean().item()).sqrt().clamp(SMALLEST_ERROR)
+        features = torch.cat([lead_features(i.scaled.batch, g, anchor.base(g), layout) for i, g, _ in parts])
+        anchor.mean[:], deviation = features.mean((0, 1)), features.std((0, 1), correction=0)
+        # A feature that never varied has taught nothing, and must stay silent if it does later.
+        anchor.deviation[:] = deviation.where(deviation > SMALLEST_ERROR, 1e6)
+
+    def _regression(
+        self, model: Regression, origins: np.ndarray, scored: bool = False
+    ) -> tuple[Features, Tensor]:
+        parts = []
+        for inputs, actual in self.examples(origins):
+            target = inputs.scaled_target(self.windows.scored(inputs.origins) if scored else actual)
+            batch = inputs.scaled.batch
+            parts.append((*model.features(batch), target - first_guess(batch, model.layout)))
+        shared, per_lead, change = (torch.cat(part).double() for part in zip(*parts, strict=True))
+        return Features(shared, per_lead), change
+
+    def _held_out(
+        self,
+        model: Regression,
+        origins: np.ndarray,
+        rows: tuple[Features, Tensor],
+        penalties: tuple[float, ...],
+    ) -> np.ndarray:
+        """The model's forecasts of the sampled windows, block by block from a copy fitted to the others."""
+        horizon, sampled = self.windows.layout.horizon, self.sampled
+        folds = np.arange(len(sampled)) // max(4 * horizon, len(sampled) // HELD_OUT_BLOCKS) % HELD_OUT_FOLDS
+        forecasts = np.empty((len(sampled), horizon), np.float32)
+        for fold in np.unique(folds):
+            own, fitted = sampled[folds == fold], model
+            apart = np.searchsorted(own, origins - horizon + 1) == np.searchsorted(own, origins + horizon)
+            if apart.mean() > 1 / 3:  # a short series cannot spare a block
+                fitted, kept = copy.deepcopy(model), torch.as_tensor(apart)
+                fitted.fit((Features(*(part[kept] for part in rows[0])), rows[1][kept]), penalties)
+            parts = [fitted(inputs.scaled.batch) for inputs in self.anchor.inputs(self.windows, own)]
+            forecasts[folds == fold] = torch.cat(parts).numpy()
+        return forecasts

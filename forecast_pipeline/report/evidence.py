@@ -9,14 +9,14 @@ import pandas as pd
 
 from forecast_pipeline.evaluation.backtest import Backtest
 from forecast_pipeline.evaluation.searches import trial_table
-from forecast_pipeline.models.pretrained import NAME as PRETRAINED
+from forecast_pipeline.forecasters import BASELINES
 from forecast_pipeline.report.wording import label
-from forecast_pipeline.search.confirm import Confirmed
+from forecast_pipeline.search.confirm import Finalist
 from forecast_pipeline.search.loop import Trial
 from forecast_pipeline.search.space import Dimension, Params
 from forecast_pipeline.series.clean_series import Repair
 
-Role = Literal["champion", "baseline", "tuned", "pretrained", "hand-set"]
+Role = Literal["champion", "baseline", "tuned", "pretrained", "other", "blend", "hand-set"]
 HAND_SET = "hand_set_"
 
 
@@ -28,7 +28,7 @@ class Search:
     dimensions: Mapping[str, Dimension]
     trials: Mapping[int, tuple[Trial, ...]]  # by the seed of each repeat
     params: Params  # of the winner
-    winner: Confirmed
+    winner: Finalist
     repeats: pd.DataFrame  # per repeat with a winner: seed, validation, and the test metrics
     complete: bool
     device: str
@@ -59,6 +59,7 @@ class Source:
     blocks: Mapping[str, Mapping[str, Any]]  # rows, start and end of train, validation and test
     first_series: Mapping[str, pd.DataFrame]  # ds and y of the same blocks, for the first series scored
     too_short: tuple[str, ...]
+    untested: int  # the other series that have no test rows
     perfect_weather: bool
 
 
@@ -71,6 +72,7 @@ class Evidence:
     metrics: pd.DataFrame  # the leaderboard, best first
     series_metrics: pd.DataFrame
     weights: Mapping[str, float]
+    intervals: pd.DataFrame  # the champion's, by the time of day, the weekday or the month
     fallback: str
     coverage: Mapping[str, float]  # by level
     searches: tuple[Search, ...]
@@ -105,9 +107,10 @@ class Evidence:
             return "champion"
         if model.partition(" #")[0] in [search.optimizer for search in self.searches]:
             return "tuned"
-        return (
-            "hand-set" if model.startswith(HAND_SET) else "pretrained" if model == PRETRAINED else "baseline"
-        )
+        if model in BASELINES:
+            return "baseline"
+        roles: dict[str, Role] = {"chronos": "pretrained", "exported": "blend"}
+        return "hand-set" if model.startswith(HAND_SET) else roles.get(model, "other")
 
     @property
     def sole_member(self) -> str | None:

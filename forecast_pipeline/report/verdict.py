@@ -69,7 +69,7 @@ def _choice(evidence: Evidence) -> str:
         role, name = evidence.role(member), NAMES.get(member, member)
         if role == "baseline":
             return f"Use the champion, which is the baseline {name} alone: it won on the validation rows."
-        what = f"the network tuned by {name}" if role == "tuned" else f"the pretrained model {name}"
+        what = f"the network tuned by {name}" if role == "tuned" else f"{name} alone"
         return f"Use the champion, which is {what}: it won on the validation rows."
     networks = [name for name in evidence.weights if evidence.role(name) == "tuned"]
     parts = {name: weight for name, weight in evidence.weights.items() if name not in networks}
@@ -133,7 +133,7 @@ def _network(evidence: Evidence) -> str:
 
 
 def _best_on_test(evidence: Evidence) -> str:
-    best = evidence.scores.index[0]
+    best = evidence.scores.index.drop("exported", errors="ignore")[0]
     comparison = evidence.backtest.compare(best, "champion")
     if comparison.gain <= 0 or best in (evidence.rival, evidence.sole_member):
         return ""
@@ -159,12 +159,14 @@ def _caveats(evidence: Evidence) -> list[str]:
         caveats.append(f"Left out of the comparison: {listed(names, len(names))}. {reason.replace('`', '')}")
     if source.too_short:
         caveats.append(f"Too short to be scored: {count(len(source.too_short), 'series', 'series')}.")
+    if source.untested:
+        caveats.append(
+            f"Not scored, for lack of rows in the test period: {count(source.untested, 'series', 'series')}."
+        )
     if (coming := evidence.coming) is not None:
         if not coming.from_champion:
             caveats.append("The coming forecast is not from this champion: another model is still deployed.")
         if coming.fallback_reasons:
             series = count(len(coming.fallback_reasons), "series", "series")
-            caveats.append(
-                f"The coming forecast is a baseline's fallback{f' for {series}' * evidence.panel}."
-            )
+            caveats.append(f"The coming forecast is a fallback{f' for {series}' * evidence.panel}.")
     return caveats

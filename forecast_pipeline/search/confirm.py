@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from forecast_pipeline.fingerprints import fingerprint
-from forecast_pipeline.models.outcomes import Curve, Job, Weights
+from forecast_pipeline.models.outcomes import Curve, Job, Outcome, Weights
 from forecast_pipeline.models.recipe import Recipe
 from forecast_pipeline.search.loop import Trial
 from forecast_pipeline.search.space import Params
@@ -23,10 +23,11 @@ class Replicate:
 
 
 @dataclass(frozen=True)
-class Confirmed:
+class Finalist:
     recipe: Recipe
     replicates: tuple[Replicate, ...]
     whole: bool = True  # False if the time limit cut a training short
+    trial: int | None = None  # None for hand-set settings
 
     @property
     def score(self) -> float:
@@ -55,11 +56,10 @@ def confirm(
     *,
     seed: int,
     seeds: int,
-    averaged: bool,
     deadline: float = math.inf,
     start_from: Weights | None = None,
-) -> list[tuple[Confirmed, np.ndarray] | None]:
-    """Each recipe with its validation forecast: the mean over seeds if `averaged`, else the first seed's.
+) -> list[tuple[Finalist, list[Outcome]] | None]:
+    """Each recipe with the outcomes of its seeds, which hold their weights.
 
     None for a recipe that diverged under any seed, or that the deadline left without a single check.
     """
@@ -67,7 +67,7 @@ def confirm(
         Job(
             recipe,
             _fresh_seed(recipe, seed, replicate),
-            "predictions",
+            "weights",
             deadline=deadline,
             start_from=start_from,
         )
@@ -75,16 +75,16 @@ def confirm(
         for replicate in range(seeds)
     ]
     runs = list(zip(jobs, trainer.outcomes(jobs), strict=True))
-    results: list[tuple[Confirmed, np.ndarray] | None] = []
+    results: list[tuple[Finalist, list[Outcome]] | None] = []
     for index, recipe in enumerate(recipes):
         own = runs[index * seeds : (index + 1) * seeds]
-        forecasts = [outcome.predictions for _, outcome in own if outcome.predictions is not None]
-        if not forecasts or any(outcome.status == "failed" for _, outcome in own):
+        trained = [(job, outcome) for job, outcome in own if outcome.weights]
+        if not trained or any(outcome.status == "failed" for _, outcome in own):
             results.append(None)
             continue
-        replicates = tuple(Replicate(job.seed, o.curve) for job, o in own if o.predictions is not None)
-        confirmed = Confirmed(recipe, replicates, whole=all(o.status == "finished" for _, o in own))
-        results.append((confirmed, np.mean(forecasts if averaged else forecasts[:1], axis=0)))
+        replicates = tuple(Replicate(job.seed, outcome.curve) for job, outcome in trained)
+        finalist = Finalist(recipe, replicates, whole=all(o.status == "finished" for _, o in own))
+        results.append((finalist, [outcome for _, outcome in trained]))
     return results
 
 

@@ -71,6 +71,7 @@ def _pick(values: tuple[Value, ...] | range, unit: float) -> Value:
 Dimension = Range | Choice
 ENCODER_SETTINGS = ("width", "heads", "blocks", "positions")
 RECURRENT_SETTINGS = ("hidden", "recurrent_layers")
+HEAD_SETTINGS = ("feature_noise", "head_width")
 SMALLEST_DEFAULT_HEAD = 16
 
 
@@ -118,13 +119,14 @@ def default_dimensions(lookback: int, season: int) -> dict[str, Dimension]:
     shorter = (max(4, lookback * parts // 28) for parts in (1, 4, 8, 16))
     lookbacks = {min(steps - steps % season if steps > season else steps, lookback) for steps in shorter}
     return {
-        "learning_rate": Range(5e-4, 2e-2, log=True),
+        "learning_rate": Range(1e-3, 1.5e-2, log=True),
         "lookback": Choice(tuple(sorted(lookbacks | {lookback}))),
-        "tokens": Range(4, 12, step=1),
         "width": Range(16, 64, step=16),
         "heads": Choice((1, 2, 4)),
         "hidden": Range(16, 64, step=8),
-        "dropout": Range(0.0, 0.5),
+        "dropout": Range(0.0, 0.8),
+        "feature_noise": Range(0.1, 1.5),
+        "head_width": Range(32, 128, step=32),
     }
 
 
@@ -143,6 +145,8 @@ def build_space(
         else:
             dimensions[name] = Choice(edit) if isinstance(edit, tuple) else edit
     unused = ["tokens"] if recipe.patch or "patch" in dimensions else []
+    if not (recipe.per_lead or {"anchor", "head", "recursive"} & set(dimensions)):
+        unused += HEAD_SETTINGS
     if "model" not in dimensions:
         unused += ENCODER_SETTINGS if "transformer" not in recipe.model else ()
         unused += RECURRENT_SETTINGS if "lstm" not in recipe.model else ()

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from forecast_pipeline.fingerprints import fingerprint
-from forecast_pipeline.models.examples import TrainingData
+from forecast_pipeline.models.examples import Fold, TrainingData
 from forecast_pipeline.models.outcomes import Job, Outcome
 from forecast_pipeline.search.workers import Workers
 
@@ -28,6 +28,11 @@ class Trainer:
     data: TrainingData
     workers: Workers
     cache: Cache
+
+    @classmethod
+    def of(cls, fold: Fold, workers: Workers, cache: Cache, code: object = None) -> "Trainer":
+        """For trainings without validation. `code` names the version of what fills a lasting cache."""
+        return cls(TrainingData(fingerprint(code, fold), (fold,)), workers, cache)
 
     def run(self, jobs: Sequence[Job]) -> Iterator[Answer]:
         """An answer to every job, as soon as it is known. Equal jobs are trained once."""

@@ -15,6 +15,7 @@ MOST_LAGS = 768
 MOST_HORIZON = 2016
 MOST_LOOKBACK = 10_080
 PROFILE_CYCLES = 4
+RECENT_SEASONS = 14
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,11 +72,13 @@ class Layout:
     @property
     def context(self) -> int:
         """Steps of the target that any model reads."""
-        return max(self.lookback, self.lags, PROFILE_CYCLES * self.cycle + self.season, 3)
+        return max(
+            self.lookback, self.lags, PROFILE_CYCLES * self.cycle + self.season, RECENT_SEASONS * self.season
+        )
 
     @property
     def covariate_context(self) -> int:
-        return max(self.lookback, self.season)
+        return max(self.lookback, self.cycle)
 
     @property
     def warmup(self) -> int:

@@ -13,6 +13,8 @@ from forecast_pipeline.series.windows import Windows
 
 FEWEST_TRAINING_WINDOWS = 8
 MOST_TEST_VALUES = 30_000_000
+USUAL_VALUES = 1_000_000  # in a block, unless the settings ask for more
+GOLDEN = (5**0.5 - 1) / 2
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,9 +23,11 @@ class OriginSettings:
         1, "Rolling-origin folds of the validation block; each trains on all rows before it.", ge=1
     )
     validation_windows: int | None = setting(
-        None, "The most validation windows, evenly spread. By default 20,000, or 200 with `pretrained`.", ge=8
+        None, "The most validation windows, evenly spread. By default 20,000, or a million values.", ge=8
     )
-    test_stride: int = setting(1, "Score every n-th test origin.", ge=1)
+    test_stride: int | None = setting(
+        None, "Score exactly every n-th test origin. By default as many as every model can afford.", ge=1
+    )
     test_offset: int = setting(0, "Test rows to pass before the first scored origin.", ge=0)
 
 
@@ -36,7 +40,10 @@ class Origins:
     valid: np.ndarray
     valid_fold: np.ndarray  # the fold of each validation origin
     test: np.ndarray
-    evaluated: np.ndarray  # (series,) whether the series is long enough to be trained on and scored
+
+    def reference_stops(self, windows: Windows) -> np.ndarray:
+        """The rows that errors are scaled by: a series' training rows, or else those before its first origin."""
+        return np.maximum(self.fold_stops[0], np.minimum(windows.first + windows.layout.warmup, windows.end))
 
 
 def between(windows: Windows, starts: np.ndarray, stops: np.ndarray, stride: int = 1) -> np.ndarray:
@@ -79,44 +86,67 @@ def thin(origins: np.ndarray, most: int) -> np.ndarray:
     return origins[np.random.default_rng(0).integers(edges[:-1], edges[1:])]
 
 
+def by_priority(windows: Windows, origins: np.ndarray, every_series: bool = False) -> np.ndarray:
+    """The origins in an order of which every beginning is spread evenly, over the times of day too.
+
+    So models that can afford different numbers of origins share those of the costliest.
+    """
+    order = np.argsort(np.arange(len(origins)) * GOLDEN % 1)
+    if every_series:
+        firsts = np.sort(np.unique(windows.series_of(origins[order]), return_index=True)[1])
+        order = np.r_[order[firsts], np.delete(order, firsts)]
+    return origins[order]
+
+
+def affordable(windows: Windows, origins: np.ndarray, most: int, every_series: bool = False) -> np.ndarray:
+    """The first `most` by priority, in time order. With `every_series`, at least one of each."""
+    most = max(most, len(np.unique(windows.series_of(origins))) * every_series)
+    return np.sort(by_priority(windows, origins, every_series)[:most])
+
+
+def independent_horizons(windows: Windows, origins: np.ndarray) -> np.ndarray:
+    """Per origin, the share of its scored rows that the origin before did not forecast."""
+    return np.minimum(1, np.diff(origins, prepend=-np.inf) / windows.delivered(origins).sum(axis=1).clip(1))
+
+
 def plan_origins(
     windows: Windows, split: Split, split_settings: SplitSettings, settings: OriginSettings
 ) -> Origins:
     layout, first = windows.layout, windows.first
-    evaluated = (
-        (split.train_end >= layout.warmup + layout.horizon + FEWEST_TRAINING_WINDOWS - 1)
-        & (split.valid_end - split.valid_start >= layout.horizon + settings.folds - 1)
-        & (split.test_end - split.test_start >= layout.horizon)
-    )
-    if not evaluated.any():
+    room = split.valid_end - np.maximum(split.valid_start, layout.warmup) - layout.horizon + 1
+    if (
+        split.train_end.max() < layout.warmup + layout.horizon + FEWEST_TRAINING_WINDOWS - 1
+        or room.max() < settings.folds
+        or (split.test_end - split.test_start).max() < layout.horizon
+    ):
         raise UserError(_too_few_rows(windows, split_settings, settings.folds))
 
-    def rows(ends: np.ndarray) -> np.ndarray:
-        return first + np.where(evaluated, ends, 0)
-
-    valid = scored_between(windows, rows(split.valid_start), rows(split.valid_end))
-    valid = thin(valid, settings.validation_windows or 20_000)
-    test_start = rows(split.test_start + settings.test_offset)
-    test = scored_between(windows, test_start, rows(split.test_end), settings.test_stride)
-    training = between(windows, first, rows(split.train_end))
+    valid = scored_between(windows, first + split.valid_start, first + split.valid_end)
+    valid = thin(valid, settings.validation_windows or min(20_000, USUAL_VALUES // layout.horizon))
+    test_start = first + split.test_start + settings.test_offset
+    test = scored_between(windows, test_start, first + split.test_end, settings.test_stride or 1)
+    training = between(windows, first, first + split.train_end)
     for name, origins in (("training", training), ("validation", valid), ("test", test)):
         if not len(origins):
             raise UserError(
                 f"The {name} rows hold no measured value to forecast. Change `split`, or add rows."
             )
-    if len(test) * layout.horizon > MOST_TEST_VALUES:
+    if settings.test_stride is None:
+        test = affordable(windows, test, USUAL_VALUES // layout.horizon, every_series=True)
+    elif len(test) * layout.horizon > MOST_TEST_VALUES:
         stride = settings.test_stride * -(-len(test) * layout.horizon // MOST_TEST_VALUES)
         raise UserError(
             f"{len(test):,} test origins of {layout.horizon} steps are past the limit of "
             f"{MOST_TEST_VALUES:,} test values. Set `test_stride` to {stride} or more."
         )
 
-    span = split.valid_end - split.valid_start - layout.horizon + 1
-    shifts = np.arange(settings.folds)[:, None] * span // settings.folds  # (folds, series)
-    valid_fold = (valid >= rows(split.valid_start + shifts)[:, windows.series_of(valid)]).sum(axis=0) - 1
-    used, valid_fold = np.unique(valid_fold, return_inverse=True)
+    # A fold begins at one time in all series, and is trained on the rows before that, less the gap.
+    times = np.unique(windows.times[valid])
+    starts = np.unique(times[np.arange(settings.folds) * len(times) // settings.folds])
+    later = [np.maximum(windows.rows_after(start - 1) - split_settings.gap, first) for start in starts[1:]]
+    valid_fold = np.searchsorted(starts, windows.times[valid], side="right") - 1
     return Origins(
-        rows(split.train_end + shifts)[used], rows(split.valid_end), valid, valid_fold, test, evaluated
+        np.stack([first + split.train_end, *later]), first + split.valid_end, valid, valid_fold, test
     )
 
 

@@ -1,6 +1,5 @@
 """Scalers, one per series and column, fitted on the rows a model may see."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -16,26 +15,18 @@ class ScaleSettings:
     scaler: ScalerKind = setting("window", "`window` is a z-score, then another of each look-back window.")
 
 
-@dataclass(frozen=True)
-class Scaler:
-    """`scaled = (value - offset) / scale`. Both are (series, columns), with the target in column 0."""
-
-    offset: np.ndarray
-    scale: np.ndarray
-
-
-def fit_scaler(blocks: Iterable[np.ndarray], kind: ScalerKind) -> Scaler:
-    """Each block is one series' (rows, columns), with NaN where nothing was measured."""
-    offsets, scales = zip(
-        *(np.array([_fit(column, kind) for column in block.T]).T for block in blocks), strict=True
-    )
-    return Scaler(np.array(offsets), np.array(scales))
-
-
-def _fit(column: np.ndarray, kind: ScalerKind) -> tuple[float, float]:
-    values = column[~np.isnan(column)]
+def fit_scaler(column: np.ndarray, lengths: np.ndarray, kind: ScalerKind) -> np.ndarray:
+    """(2, lengths): the offset and the scale of the column's first so many values. NaN does not count."""
+    measured = ~np.isnan(column[: lengths.max()])
+    values, counts = column[: len(measured)][measured], np.append(0, measured.cumsum())[lengths]
     if not len(values):
-        return 0.0, 1.0
-    if values.min() == values.max():
-        return values[0], abs(values[0]) or 1.0
-    return (values.min(), np.ptp(values)) if kind == "minmax" else (values.mean(), values.std())
+        return np.repeat([[0.0], [1.0]], len(lengths), axis=1)
+    last = np.maximum(counts, 1) - 1
+    offset = np.minimum.accumulate(values)[last]
+    scale = span = np.maximum.accumulate(values)[last] - offset
+    if kind != "minmax":
+        moved = values - values[0]  # so that a high level costs the squares no precision
+        mean, square = moved.cumsum()[last] / (last + 1), (moved**2).cumsum()[last] / (last + 1)
+        offset, scale = values[0] + mean, np.sqrt(np.maximum(square - mean**2, 0))
+    scale = np.where(span > 0, scale, abs(values[0]) or 1.0)
+    return np.where(counts > 0, [offset, scale], [[0.0], [1.0]])

@@ -5,7 +5,6 @@ measurement, so every window, the real forecast's included, is a plain slice. A 
 *origin*, the first row it forecasts.
 """
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -58,15 +57,12 @@ class Windows:
         """(origins, horizon): the values to score against; NaN if not measured or not delivered."""
         return np.where(self.delivered(origins), self.actual[self.leads(origins)], np.nan)
 
-    def rows_after(self, times: Mapping[str, int]) -> np.ndarray:
-        """Per series, the first row later than its entry in `times`; without an entry, its first row."""
-        return np.array(
-            [
-                first
-                + (np.searchsorted(self.times[first:end], times[name], side="right") if name in times else 0)
-                for name, first, end in zip(self.ids, self.first, self.end, strict=True)
-            ]
-        )
+    def rows_after(self, time: int) -> np.ndarray:
+        """Per series, the first row later than `time`."""
+        return self.first + [
+            np.searchsorted(self.times[first:end], time, side="right")
+            for first, end in zip(self.first, self.end, strict=True)
+        ]
 
     def stamps(self, rows: np.ndarray) -> pd.Index:
         """The times of `rows`, typed as the user's were."""
@@ -84,6 +80,12 @@ def series_bounds(series: CleanSeries) -> tuple[tuple[str, ...], np.ndarray, np.
     ends = np.maximum.reduceat(np.where(np.isnan(series.frame["y"].to_numpy()), 0, rows + 1), starts)
     labels = names.categories.tolist()
     return tuple(labels[code] for code in names.codes[starts]), starts, ends, np.r_[starts[1:], len(names)]
+
+
+def series_times(series: CleanSeries) -> list[np.ndarray]:
+    """Each series' times, up to its last measurement."""
+    (_, starts, ends, _), ticks = series_bounds(series), _ticks(pd.Index(series.frame["ds"]))
+    return [ticks[start:end] for start, end in zip(starts, ends, strict=True)]
 
 
 def build_windows(series: CleanSeries, layout: Layout, weather: pd.DataFrame | None = None) -> Windows:

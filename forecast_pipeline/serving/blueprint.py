@@ -4,30 +4,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from forecast_pipeline.evaluation.settings import OutputSettings, PretrainedSettings
-from forecast_pipeline.models.recipe import Recipe
+from forecast_pipeline import forecasters
+from forecast_pipeline.evaluation.blend import Member
+from forecast_pipeline.evaluation.settings import OutputSettings
+from forecast_pipeline.forecasters.base import Forecaster
 from forecast_pipeline.series.layout import Layout
 from forecast_pipeline.series.settings import ReadSettings
-
-
-@dataclass(frozen=True)
-class NetworkPlan:
-    """A training to replay: its schedule runs up to the check that validation chose."""
-
-    recipe: Recipe
-    seed: int
-    stop_at: int
-
-
-@dataclass(frozen=True)
-class Member:
-    """A baseline or the pretrained model, by name, or the mean of some networks."""
-
-    name: str
-    weight: float
-    networks: tuple[NetworkPlan, ...] = ()
-    search_id: str | None = None
-    trial: int | None = None
+from forecast_pipeline.storage import records
 
 
 @dataclass(frozen=True)
@@ -39,15 +22,21 @@ class Blueprint:
     penalties: Mapping[str, tuple[float, ...]]
     fallback: str  # the baseline that stands in where the model cannot forecast
     output: OutputSettings
-    pretrained: PretrainedSettings
-    init_from: str | None
-    chosen_until: Mapping[str, int]  # per series, the time of the last row that any choice has seen
+    chosen_until: int  # the time of the last row that any choice has seen
     complete: bool  # False if the time limit cut a search short
     settings: Mapping[str, Any]  # those of the run that chose it, where they differ from the defaults
+    exported: tuple[Member, ...] = ()  # the best blend that ONNX can hold, where that is not the champion
 
     @property
-    def networks(self) -> list[NetworkPlan]:
-        return [plan for member in self.members for plan in member.networks]
+    def forecasters(self) -> dict[str, Forecaster]:
+        """By name, all that a model of it fits."""
+        return {member.name: forecaster_of(member) for member in (*self.members, *self.exported)}
+
+    @property
+    def starts_from(self) -> set[str]:
+        """The saved models that its networks need for retraining."""
+        networks = (m for m in (*self.members, *self.exported) if m.forecaster == forecasters.NETWORK)
+        return {path for member in networks if (path := member.settings.get("init_from"))}
 
     @property
     def task(self) -> tuple[object, ...]:
@@ -66,6 +55,10 @@ class Card:
     version: int = 1
     trained_from: str = ""
     trained_until: str = ""
+
+
+def forecaster_of(member: Member) -> Forecaster:
+    return records.parse(forecasters.named(member.forecaster), member.settings)
 
 
 def columns_read(reading: ReadSettings) -> tuple[object, ...]:

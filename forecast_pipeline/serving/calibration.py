@@ -1,13 +1,18 @@
-"""The out-of-sample errors that a model's intervals are drawn from."""
+"""What a model's quantiles have learnt from its errors out of sample."""
 
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from forecast_pipeline.evaluation.intervals import Errors, offsets
+from forecast_pipeline.evaluation.blend import Blend
+from forecast_pipeline.evaluation.intervals import Errors, rolling_offsets
+from forecast_pipeline.evaluation.widths import Widths
+from forecast_pipeline.series.learnt import deviations
+from forecast_pipeline.series.windows import Windows
 from forecast_pipeline.storage import records
+
+HELD = 0.4  # quantiles this far from the median do not cross the point, so the 80% interval holds it
 
 
 @dataclass(frozen=True)
@@ -21,40 +26,57 @@ class Calibration:
     units: Units
     model: Errors
     fallback: Errors
-    _known: dict[tuple[object, ...], np.ndarray] = field(default_factory=dict, init=False, repr=False)
-
-    @cached_property
-    def _places(self) -> dict[str, int]:
-        return {name: index for index, name in enumerate(self.units.ids)}
-
-    def offsets(self, name: str, unit: float, fallback: bool, levels: tuple[float, ...]) -> np.ndarray:
-        """(2, levels, horizon) for one series. One without errors borrows from the rest, by its `unit`."""
-        errors, index = self.fallback if fallback else self.model, self._places.get(name, -1)
-        if (name, fallback, levels) in self._known:
-            return self._known[name, fallback, levels]
-        if (fallback, levels) not in self._known:
-            self._known[fallback, levels] = errors.pooled(self.units.unit, levels)
-        pooled, own = self._known[fallback, levels], errors.values[errors.rows_of(index)]
-        if not len(own):
-            return pooled * unit
-        self._known[name, fallback, levels] = offsets(own, levels, pooled * self.units.unit[index])
-        return self._known[name, fallback, levels]
-
-    def with_errors(self, later: Errors, units: Units) -> "Calibration":
-        """Add the model's newer errors, whose series are numbered as in `units`."""
-        new = [index for index, name in enumerate(units.ids) if name not in self._places]
-        joined = Units(
-            (*self.units.ids, *(units.ids[i] for i in new)), np.r_[self.units.unit, units.unit[new]]
-        )
-        places = {name: index for index, name in enumerate(joined.ids)}
-        later = replace(later, series=np.array([places[name] for name in units.ids])[later.series])
-        return Calibration(joined, self.model.joined(later).latest(), self.fallback)
-
-    def save(self, folder: Path) -> None:
-        for name in ("units", "model", "fallback"):
-            records.write(folder, f"calibration_{name}", getattr(self, name))
+    widths: Widths
 
     @classmethod
-    def load(cls, folder: Path) -> "Calibration":
-        errors = (records.read(folder, f"calibration_{name}", Errors) for name in ("model", "fallback"))
-        return cls(records.read(folder, "calibration_units", Units), *errors)
+    def blank(cls, units: Units, horizon: int) -> "Calibration":
+        none = Errors(np.empty((0, horizon)), np.empty(0, np.int64))
+        return cls(units, none, none, Widths.blank())
+
+    def quantiles(
+        self, windows: Windows, origins: np.ndarray, blend: Blend, probabilities: np.ndarray
+    ) -> np.ndarray:
+        """(origins, horizon, probabilities). Each origin has also learnt from the earlier ones here."""
+        units, model, fallback = self._errors(windows, origins, blend)
+        found = self.widths.follow(windows, origins, blend, probabilities)[0]
+        bare = np.isnan(blend.quantiles[:, 0, 0]) & ~blend.fell_back
+        for wanted, start, later in ((bare, self.model, model), (blend.fell_back, self.fallback, fallback)):
+            if wanted.any():
+                offsets = rolling_offsets(start, later, origins, wanted, units.unit, probabilities)
+                found[wanted] = blend.point[wanted, :, None] + offsets
+        point, side = blend.point[..., None], (probabilities - 0.5).round(9)
+        found = np.where(side <= -HELD, np.minimum(found, point), found)
+        return blend.limits.clip(np.where(side >= HELD, np.maximum(found, point), found))
+
+    def after(self, windows: Windows, origins: np.ndarray, blend: Blend) -> "Calibration":
+        """Having learnt from these forecasts."""
+        units, model, fallback = self._errors(windows, origins, blend)
+        widths = self.widths.follow(windows, origins, blend, np.empty(0))[1]
+        return Calibration(units, self.model.joined(model), self.fallback.joined(fallback), widths)
+
+    def _errors(self, windows: Windows, origins: np.ndarray, blend: Blend) -> tuple[Units, Errors, Errors]:
+        """A series that is new here gets its unit from the rows before its first origin."""
+        units, places = self.units, {name: place for place, name in enumerate(self.units.ids)}
+        series, firsts, own = np.unique(windows.series_of(origins), return_index=True, return_inverse=True)
+        if new := [index for index in series if windows.ids[index] not in places]:
+            stops = windows.first.copy()
+            stops[series] = origins[firsts]
+            ids = (*units.ids, *(windows.ids[index] for index in new))
+            units = Units(ids, np.r_[units.unit, deviations(windows, stops)[new]])
+            places = {name: place for place, name in enumerate(ids)}
+        numbers = np.array([places[windows.ids[index]] for index in series])[own]
+        actual = windows.actual[windows.leads(origins)]
+        return units, Errors(actual - blend.point, numbers), Errors(actual - blend.stand_in, numbers)
+
+    def save(self, folder: Path, name: str = "calibration") -> None:
+        for part, record in vars(self).items():
+            records.write(folder, f"{name}_{part}", record)
+
+    @classmethod
+    def load(cls, folder: Path, name: str = "calibration") -> "Calibration":
+        return cls(
+            **{
+                part: records.read(folder, f"{name}_{part}", kind)
+                for part, kind in cls.__annotations__.items()
+            }
+        )

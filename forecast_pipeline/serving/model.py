@@ -1,75 +1,38 @@
-"""A fitted model: a folder that holds all it needs to forecast from new rows."""
+"""A model as users hold it: rows in, a forecast out."""
 
 import dataclasses
 import os
-from dataclasses import dataclass
+import warnings
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from safetensors import SafetensorError
 
 from forecast_pipeline.errors import UserError
-from forecast_pipeline.evaluation.intervals import REMEMBERED, Errors, newest
 from forecast_pipeline.evaluation.settings import OutputSettings
-from forecast_pipeline.models import pretrained
-from forecast_pipeline.models.baselines import make_baselines
-from forecast_pipeline.models.foundation import Foundation
-from forecast_pipeline.models.networks import seeded_network
-from forecast_pipeline.models.parameters import weights_of, with_weights
 from forecast_pipeline.schema import changed, part
-from forecast_pipeline.series.fallback import REASONS, fallback_reasons
+from forecast_pipeline.search.settings import ComputeSettings
+from forecast_pipeline.search.workers import workers_for
 from forecast_pipeline.series.loading import Source, load_rows
 from forecast_pipeline.series.messages import listing
-from forecast_pipeline.series.origins import scored_between
-from forecast_pipeline.series.scale import Scaler
-from forecast_pipeline.series.scaled_rows import scaler_for
 from forecast_pipeline.series.settings import SPELLING, ReadSettings
 from forecast_pipeline.series.windows import Windows, build_windows
-from forecast_pipeline.serving.blueprint import Card
-from forecast_pipeline.serving.calibration import Calibration, Units
-from forecast_pipeline.serving.ensemble import Ensemble
+from forecast_pipeline.serving import onnx_export
+from forecast_pipeline.serving.fitted import Fitted
+from forecast_pipeline.serving.updating import update_model
 from forecast_pipeline.settings import plain_values, require_usable, resolve
-from forecast_pipeline.storage import files, records
-
-METRICS = "metrics.parquet"
-PRETRAINED_ERRORS = 24  # each costs the pretrained model a forecast
 
 
-@dataclass(frozen=True)
-class Fitted:
-    """Per series: its scaler, and the rows that the model has seen."""
-
-    ids: tuple[str, ...]
-    offset: np.ndarray
-    scale: np.ndarray
-    rows: np.ndarray
-    until: np.ndarray  # the time of the last of them
-    last_value: np.ndarray
-
-
-@dataclass(frozen=True, repr=False)
-class Model:
-    card: Card
-    ensemble: Ensemble
-    fitted: Fitted
-    calibration: Calibration
-    metrics: pd.DataFrame | None = None  # from `fit`: the test scores of the champion and its rivals
-
-    def __repr__(self) -> str:
-        blueprint = self.card.blueprint
-        members = ", ".join(f"{member.name} {member.weight:.2f}" for member in blueprint.members)
-        return f"Model({blueprint.reading.target!r}, horizon {blueprint.layout.horizon}: {members})"
-
+class Model(Fitted):
     def predict(
         self, data: Source, *, weather: Source | None = None, recalibrate: bool = False, **settings: Any
     ) -> pd.DataFrame:
         """The horizon after each series' last measurement, laid out as `forecast.csv`.
 
-        `settings` are `levels`, the bounds, and those that say how `data` is written. With `recalibrate`
+        `settings` are `levels`, `quantiles`, the bounds, and those that say how `data` is written. With `recalibrate`
         the intervals first learn from the model's errors on the rows since it was trained, which takes
-        longer. `frame.attrs["fallback_reasons"]` says, by series, why a baseline stood in, and
+        longer. `frame.attrs["fallback_reasons"]` says, by series, why it is not the whole model's, and
         `frame.attrs["in_sample"]` whether the model was trained on times that it forecasts.
         """
         reading, output = self.card.blueprint.reading, self.card.blueprint.output
@@ -82,7 +45,7 @@ class Model:
             )
         windows = self.prepare(data, weather, reading)
         frame = (self.recalibrated(windows) if recalibrate else self).forecast(windows, output)
-        until = dict(zip(self.fitted.ids, self.fitted.until, strict=True))
+        until = dict(zip(self.anchor.learnt.ids, self.anchor.learnt.until, strict=True))
         cutoffs = zip(windows.ids, windows.times[windows.end - 1], strict=True)
         frame.attrs["in_sample"] = windows.frequency is not None and any(
             cutoff < until.get(name, cutoff) for name, cutoff in cutoffs
@@ -112,95 +75,6 @@ class Model:
             return dataclasses.replace(windows, ids=(str(reading.target),))
         return windows
 
-    def forecast(self, windows: Windows, output: OutputSettings) -> pd.DataFrame:
-        origins, levels = windows.end, output.all_levels
-        foundation, reasons = self.foundation(windows), fallback_reasons(windows, origins)
-        point = output.bounded(self._point(foundation, origins, reasons))
-        offsets = np.stack(  # (2, levels, series, horizon)
-            [
-                self.calibration.offsets(name, scale, reason > 0, levels)
-                for name, scale, reason in zip(
-                    windows.ids, foundation.scaler.scale[:, 0], reasons, strict=True
-                )
-            ],
-            axis=2,
-        )
-        low, high = output.bounded(point + offsets)
-        delivered = windows.delivered(origins)
-        series = np.nonzero(delivered)[0]
-        columns = {
-            "unique_id": np.array(windows.ids, dtype=object)[series],
-            "ds": windows.stamps(windows.leads(origins)[delivered]),
-            "forecast": point[delivered],
-        }
-        for index, level in enumerate(levels):
-            columns |= {f"lo_{level:g}": low[index][delivered], f"hi_{level:g}": high[index][delivered]}
-        frame = pd.DataFrame(
-            columns
-            | {
-                "cutoff": windows.stamps(origins[series] - 1),
-                "issued_at": pd.Timestamp.now("UTC").floor("s"),
-                "model_version": self.card.version,
-                "fallback": reasons[series] > 0,
-            }
-        )
-        frame.attrs["fallback_reasons"] = {
-            n: REASONS[r] for n, r in zip(windows.ids, reasons, strict=True) if r
-        }
-        return frame
-
-    def backtest(self, windows: Windows, origins: np.ndarray) -> np.ndarray:
-        """(origins, horizon): what `forecast` would have said at each."""
-        point = self._point(self.foundation(windows), origins, fallback_reasons(windows, origins))
-        return self.card.blueprint.output.bounded(point)
-
-    def seen(self, windows: Windows) -> np.ndarray:
-        """Per series of `windows`, the row after the last that the model was trained on."""
-        return windows.rows_after(dict(zip(self.fitted.ids, self.fitted.until, strict=True)))
-
-    def recalibrated(self, windows: Windows) -> "Model":
-        """The same model, with intervals that have learnt from its errors since it was trained."""
-        origins = scored_between(windows, self.seen(windows), windows.end)
-        series = windows.series_of(origins)
-        uses_pretrained = any(member.name == pretrained.NAME for member in self.card.blueprint.members)
-        origins = origins[newest(series, PRETRAINED_ERRORS if uses_pretrained else REMEMBERED)]
-        if not len(origins):
-            return self
-        errors = Errors(
-            windows.actual[windows.leads(origins)] - self.backtest(windows, origins),
-            windows.series_of(origins),
-            origins,
-        )
-        units = Units(windows.ids, self.foundation(windows).scaler.scale[:, 0])
-        return dataclasses.replace(self, calibration=self.calibration.with_errors(errors, units))
-
-    def foundation(self, windows: Windows) -> Foundation:
-        """A series that the model has not learnt is scaled by its own rows."""
-        fitted = self.fitted
-        learnt = {name: i for i, name in enumerate(fitted.ids) if fitted.rows[i] >= windows.layout.warmup}
-        index = np.array([learnt.get(name, -1) for name in windows.ids])
-        scaler = Scaler(fitted.offset[index], fitted.scale[index])
-        if (new := index < 0).any():
-            own = scaler_for(windows, windows.end)
-            scaler.offset[new], scaler.scale[new] = own.offset[new], own.scale[new]
-        return Foundation(windows, windows.end, scaler, self.ensemble.baselines)
-
-    def _point(self, foundation: Foundation, origins: np.ndarray, reasons: np.ndarray) -> np.ndarray:
-        blueprint, windows = self.card.blueprint, foundation.windows
-        point = foundation.predict(self.ensemble, origins)
-        for member in blueprint.members:
-            if member.name == pretrained.NAME:
-                model, context = str(blueprint.pretrained.pretrained), blueprint.pretrained.pretrained_context
-                # The ensemble counted this member as 0 in scaled units, which is the series' offset.
-                offset = foundation.scaler.offset[windows.series_of(origins), :1]
-                point += member.weight * (pretrained.forecast(model, context, windows, origins) - offset)
-        # A series without one whole season has none to repeat.
-        seasonless = origins - windows.first[windows.series_of(origins)] < windows.layout.season
-        for name, poor in ((blueprint.fallback, (reasons > 0) & ~seasonless), ("naive", seasonless)):
-            if poor.any():
-                point[poor] = foundation.predict(foundation.baselines[name], origins[poor])
-        return point
-
     def update(
         self,
         data: Source,
@@ -209,62 +83,30 @@ class Model:
         steps: int | None = None,
         workers: int = 1,
         device: str = "auto",
-    ) -> "Model":
+    ) -> Self:
         """A new model, fine-tuned from this one's weights on newer rows or on a short series."""
-        from forecast_pipeline.search.settings import ComputeSettings
-        from forecast_pipeline.search.workers import workers_for
-        from forecast_pipeline.serving.updating import update_model
-
         compute = part(resolve({"workers": workers, "device": device}), ComputeSettings)
         return update_model(self, self.prepare(data, weather), workers_for(compute), steps)
 
-    def export_onnx(self, path: str | os.PathLike[str]) -> None:
-        """Write the point forecast, scaling included, as one graph that has been checked against PyTorch."""
-        from forecast_pipeline.serving.onnx_export import export_onnx
+    def exported(self) -> Self:
+        """The model that `export_onnx` writes: the best blend of the members that ONNX can hold."""
+        blueprint = self.card.blueprint
+        blueprint = dataclasses.replace(
+            blueprint, members=blueprint.exported or blueprint.members, exported=()
+        )
+        return dataclasses.replace(self, card=dataclasses.replace(self.card, blueprint=blueprint))
 
-        export_onnx(self, Path(path).expanduser())
+    def export_onnx(self, path: str | os.PathLike[str]) -> None:
+        """Write the point forecast, scaling included, as one graph that has been checked against the model."""
+        onnx_export.export_onnx(self.exported(), Path(path).expanduser())
+        if self.card.blueprint.exported:
+            absent = [name for name, kind in self.card.blueprint.forecasters.items() if not kind.exportable]
+            warnings.warn(
+                f"ONNX cannot hold {listing(absent)}, so the graph is the best blend of the other models. Its "
+                "test scores are the leaderboard's row `exported`.",
+                stacklevel=2,
+            )
 
     def onnx_inputs(self, data: Source, *, weather: Source | None = None) -> dict[str, dict[str, np.ndarray]]:
         """By series, the exported graph's inputs for the forecast after its last measurement."""
-        from forecast_pipeline.serving.onnx_export import onnx_inputs
-
-        return onnx_inputs(self, self.prepare(data, weather))
-
-    def save(self, folder: str | os.PathLike[str], *, overwrite: bool = False) -> None:
-        """`overwrite` replaces a saved model, and nothing else."""
-        folder = Path(folder).expanduser()
-        taken = folder.exists() and (folder.is_file() or any(folder.iterdir()))
-        if taken and not overwrite:
-            raise UserError(
-                f"{folder} already exists. Save the model under a new name, or remove that first."
-            )
-        with files.atomic(folder, replace_folder=taken) as temporary:
-            temporary.mkdir()
-            records.write(temporary, "model", self.card)
-            records.write(temporary, "series", self.fitted)
-            records.write_arrays(temporary / "weights.safetensors", weights_of(self.ensemble))
-            self.calibration.save(temporary)
-            if self.metrics is not None:
-                self.metrics.to_parquet(temporary / METRICS, index=False)
-            ours = {METRICS, *(path.name for path in temporary.iterdir())}
-            if taken and (folder.is_file() or any(path.name not in ours for path in folder.iterdir())):
-                raise UserError(f"{folder} holds more than a saved model, so it is not overwritten.")
-
-    @classmethod
-    def load(cls, folder: str | os.PathLike[str]) -> "Model":
-        folder = Path(folder).expanduser()
-        try:
-            card = records.read(folder, "model", Card)
-            blueprint = card.blueprint
-            networks = [
-                seeded_network(plan.recipe, blueprint.layout, plan.seed) for plan in blueprint.networks
-            ]
-            ensemble = Ensemble(blueprint.members, make_baselines(blueprint.layout), networks)
-            with_weights(ensemble, records.read_arrays(folder / "weights.safetensors"))
-            metrics = pd.read_parquet(folder / METRICS) if (folder / METRICS).exists() else None
-            fitted = records.read(folder, "series", Fitted)
-            return cls(card, ensemble, fitted, Calibration.load(folder), metrics)
-        except UserError:
-            raise
-        except (OSError, ValueError, TypeError, KeyError, RuntimeError, SafetensorError) as error:
-            raise UserError(f"{folder} is not a whole saved model: {error}") from error
+        return onnx_export.onnx_inputs(self, self.prepare(data, weather))

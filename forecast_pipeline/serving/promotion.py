@@ -9,14 +9,14 @@ from forecast_pipeline.errors import UserError
 from forecast_pipeline.evaluation.metrics import error_unit
 from forecast_pipeline.models.examples import fitness_of
 from forecast_pipeline.search.workers import Workers
-from forecast_pipeline.series.origins import between, thin
-from forecast_pipeline.series.scaled_rows import scaler_for
+from forecast_pipeline.series.learnt import Learnt, deviations
+from forecast_pipeline.series.origins import affordable, scored_between
 from forecast_pipeline.series.windows import Windows
 from forecast_pipeline.serving.blueprint import Blueprint, Card
+from forecast_pipeline.serving.fitted import Fitted
 from forecast_pipeline.serving.fitting import fit_model
-from forecast_pipeline.serving.model import Model
 
-MOST_ORIGINS, MOST_PRETRAINED_ORIGINS = 2000, 100
+MOST_ORIGINS, SECONDS = 2000, 20.0
 REWRITTEN = 0.25  # a change of the old rows' level or spread, in deviations, that makes them another series
 ROUNDING = 1e-6
 
@@ -31,58 +31,55 @@ class Verdict:
         return self.action in ("deployed", "promoted")
 
 
-def incomparable(deployed: Model, challenger: Blueprint, windows: Windows) -> str | None:
+def incomparable(deployed: Fitted, challenger: Blueprint, windows: Windows) -> str | None:
     """Why the deployed model is no yardstick any more, if it is not. `windows` hold the current rows."""
     if deployed.card.blueprint.task != challenger.task:
         return "The target, step, horizon or covariates are new."
-    fitted = deployed.fitted
-    shared = [(i, fitted.ids.index(name)) for i, name in enumerate(windows.ids) if name in fitted.ids]
-    if not shared:
+    then = deployed.anchor.learnt
+    known = (places := then.places(windows)) >= 0
+    if not known.any():
         return "The series are new."
-    now, then = np.array(shared).T
-    if windows.times[windows.end[now] - 1].max() < fitted.until[then].max():
+    places = places[known]
+    if windows.times[windows.end[known] - 1].max() < then.until[places].max():
         return "The rows now end before those that the deployed model was trained on."
-    seen = deployed.seen(windows)
     if deployed.card.blueprint.layout.inputs.scaler == challenger.layout.inputs.scaler:
-        scaler, same_rows = scaler_for(windows, seen), (seen - windows.first)[now] == fitted.rows[then]
-        moved = abs(scaler.offset[now, 0] - fitted.offset[then, 0]) + abs(
-            scaler.scale[now, 0] - fitted.scale[then, 0]
-        )
-        if (same_rows & (moved > REWRITTEN * fitted.scale[then, 0])).mean() > 0.5:
+        now = Learnt.of(windows, windows.rows_after(deployed.until))
+        moved = abs(now.offset[known] - then.offset[places]) + abs(now.scale[known] - then.scale[places])
+        same_rows = now.rows[known] == then.rows[places]
+        if (same_rows & (moved[:, 0] > REWRITTEN * then.scale[places, 0])).mean() > 0.5:
             return "The rows that the deployed model was trained on have been rewritten."
     return None
 
 
 def judge(
-    deployed: Model, old_windows: Windows, challenger: Card, windows: Windows, needed: int, workers: Workers
+    deployed: Fitted, old_windows: Windows, challenger: Card, windows: Windows, needed: int, workers: Workers
 ) -> Verdict:
-    """Compare on origins that neither model was trained on or chosen by.
+    """Compare on the cutoffs of real forecasts, after every row that either model was trained on or chosen by.
 
     The two sets of windows hold the same rows, each in its model's layout. A copy of the challenger learns
     from the first half of the spare new rows, so that it can show what they are worth.
     """
-    horizon = windows.layout.horizon
-    unseen = np.maximum(deployed.seen(windows), windows.rows_after(challenger.blueprint.chosen_until))
-    stops = unseen + np.maximum(windows.end - unseen - horizon + 1 - needed, 0) // 2
-    origins = between(windows, stops, windows.end)
-    if len(origins) < needed:
+    unseen = windows.rows_after(max(deployed.until, challenger.blueprint.chosen_until))
+    origins = scored_between(windows, unseen, windows.end)
+    if len(cutoffs := np.unique(windows.times[origins - 1])) < needed:
         return Verdict(
             "waiting",
-            f"The new model can be compared with it on {len(origins)} origins that neither has seen, and "
+            f"The new model can be compared with it on {len(cutoffs)} origins that neither has seen, and "
             f"needs {needed}.",
         )
-    pretrained = challenger.blueprint.pretrained.pretrained or deployed.card.blueprint.pretrained.pretrained
-    origins = thin(origins, MOST_PRETRAINED_ORIGINS if pretrained else MOST_ORIGINS)
-    series = windows.series_of(origins)
+    stops = windows.rows_after(cutoffs[(len(cutoffs) - needed) // 2])
     try:
         copy = fit_model(challenger, deployed.calibration, windows, stops, workers)
     except UserError as error:
         return Verdict("refused", str(error))
-    unit = error_unit(copy.fitted.scale[:, 0])[series, None]
+    origins = origins[origins >= stops[windows.series_of(origins)]]
+    most = max(needed, int(SECONDS / (copy.cost(windows) + deployed.cost(old_windows))))
+    series = windows.series_of(origins := affordable(windows, origins, min(most, max(needed, MOST_ORIGINS))))
+    unit = error_unit(deviations(windows, np.maximum(stops, windows.first + windows.layout.warmup)))
     old_origins = origins + (old_windows.first - windows.first)[series]
     new, old = (
-        fitness_of(forecast, windows.scored(origins), unit, "rmse")
-        for forecast in (copy.backtest(windows, origins), deployed.backtest(old_windows, old_origins))
+        fitness_of(blend.point, windows.scored(origins), unit[series, None], "rmse")
+        for blend in (copy.blend(windows, origins), deployed.blend(old_windows, old_origins))
     )
     reason = (
         f"RMSE {new:.4g} against the deployed model's {old:.4g}, "

@@ -1,98 +1,78 @@
 """Fine-tuning a fitted model on new rows, or on a short series, without a search."""
 
-import dataclasses
+import copy
+from dataclasses import replace
+from typing import TypeVar
 
 import numpy as np
 
 from forecast_pipeline.errors import UserError
-from forecast_pipeline.models.foundation import Foundation
-from forecast_pipeline.models.parameters import weights_of
-from forecast_pipeline.models.schedule import check_count
+from forecast_pipeline.forecasters.network import Diverged, Networks, TunedNetwork
+from forecast_pipeline.models.training import Training
 from forecast_pipeline.search.workers import Workers
-from forecast_pipeline.series.origins import between
-from forecast_pipeline.series.scaled_rows import scaler_for
+from forecast_pipeline.series.learnt import Learnt
 from forecast_pipeline.series.windows import Windows
-from forecast_pipeline.serving.blueprint import NetworkPlan
-from forecast_pipeline.serving.fitting import fit_on, require_rows
-from forecast_pipeline.serving.model import Fitted, Model
+from forecast_pipeline.serving.fitted import Fitted
+from forecast_pipeline.serving.fitting import fit_all, require_rows, trained_span
 
-# No rows are held back to say when to stop, so the training is short and gentle.
-EPOCHS = 5
-RATE_SHARE = 0.1
+M = TypeVar("M", bound=Fitted)
 STRANGE = 4.0  # a level or spread this many deviations off belongs to another series of the same name
 
 
-def update_model(model: Model, windows: Windows, workers: Workers, steps: int | None = None) -> Model:
-    """The networks go on from their weights. The linear models are solved again only on at least as many
+def update_model(model: M, windows: Windows, workers: Workers, steps: int | None = None) -> M:
+    """The networks go on from their weights. The other members are fitted again only on at least as many
     rows as before, since fewer would make them worse."""
     if steps is not None and steps < 1:
         raise UserError(f"`steps` is {steps}. Give 1 or more.")
     require_rows(windows, windows.end)
+    now = Learnt.of(windows, windows.end)
     # Errors are out of sample only before the training, so the intervals learn first.
-    model = _without(model, _strangers(model, windows)).recalibrated(windows)
-    blueprint, before = model.card.blueprint, model.fitted
-    if (windows.end - windows.first).sum() >= max(before.rows.sum(), 1):
-        foundation = Foundation.fit(windows, windows.end, blueprint.penalties)
+    model = _without(model, _strangers(model, windows, now)).recalibrated(windows)
+    blueprint, before = model.card.blueprint, model.anchor.learnt
+    if refit := now.rows.sum() >= before.rows.sum():
+        training = Training.fit(windows, windows.end, blueprint.penalties)[0]
     else:
-        foundation = model.foundation(windows)
-    count = len(between(windows, windows.first, windows.end))
-    plans = [_gentle(plan, count, steps) for plan in blueprint.networks]
-    starts = [weights_of(network) for network in model.ensemble.networks]
-    updated = fit_on(model.card, model.calibration, foundation, plans, workers, starts)
-    card = dataclasses.replace(
-        updated.card, version=model.card.version + 1, trained_from=model.card.trained_from
+        training = Training(windows, windows.end, model.anchor)
+        offset, scale = before.scalers(windows, windows.end)
+        now = replace(now, offset=offset, scale=scale)
+    places = before.places(windows)
+    further = {
+        name: np.where(
+            places < 0, getattr(now, name), np.maximum(getattr(now, name), getattr(before, name)[places])
+        )
+        for name in ("rows", "until", "negative")
+    }
+    training.anchor.learnt = replace(now, **further).with_series_of(before)
+
+    forecasters = {
+        name: own.gentle(len(training.origins), steps) if isinstance(own, TunedNetwork) else own
+        for name, own in blueprint.forecasters.items()
+        if refit or isinstance(own, TunedNetwork)
+    }
+    starts = {name: own.weights for name, own in model.predictors.items() if isinstance(own, Networks)}
+    if len(predictors := fit_all(forecasters, training, workers, starts=starts)) < len(forecasters):
+        raise Diverged
+    until = trained_span(windows, windows.end)["trained_until"]
+    card = replace(model.card, version=model.card.version + 1, trained_until=until)
+    return replace(
+        model, card=card, anchor=training.anchor, predictors={**model.predictors, **predictors}, metrics=None
     )
-    return dataclasses.replace(updated, card=card, fitted=_merged(before, updated.fitted))
 
 
-def _gentle(plan: NetworkPlan, windows: int, steps: int | None) -> NetworkPlan:
-    recipe = plan.recipe
-    recipe = dataclasses.replace(
-        recipe,
-        steps=steps or min(recipe.steps, EPOCHS * -(-windows // recipe.batch_size)),
-        epochs=None,
-        warmup_epochs=None,
-        learning_rate=RATE_SHARE * recipe.learning_rate,
-    )
-    return dataclasses.replace(plan, recipe=recipe, stop_at=check_count(recipe))
-
-
-def _strangers(model: Model, windows: Windows) -> set[str]:
+def _strangers(model: Fitted, windows: Windows, own: Learnt) -> set[str]:
     """A lone series is named after its column, which another site's file shares."""
-    known, own = model.foundation(windows).scaler, scaler_for(windows, windows.end)
-    distance = np.maximum(np.abs(own.offset - known.offset), own.scale)[:, 0] / known.scale[:, 0]
+    offset, scale = model.anchor.learnt.scalers(windows, windows.end)
+    distance = np.maximum(np.abs(own.offset - offset), own.scale)[:, 0] / scale[:, 0]
     return {name for name, far in zip(windows.ids, distance > STRANGE, strict=True) if far}
 
 
-def _without(model: Model, names: set[str]) -> Model:
-    """What was learnt under these names stays, under others that no file has."""
+def _without(model: M, names: set[str]) -> M:
+    """A copy in which what was learnt under these names stays, under others that no file has."""
 
     def renamed(ids: tuple[str, ...]) -> tuple[str, ...]:
         return tuple(f"{name} (version {model.card.version})" if name in names else name for name in ids)
 
-    units = dataclasses.replace(model.calibration.units, ids=renamed(model.calibration.units.ids))
-    return dataclasses.replace(
-        model,
-        fitted=dataclasses.replace(model.fitted, ids=renamed(model.fitted.ids)),
-        calibration=dataclasses.replace(model.calibration, units=units),
-    )
-
-
-def _merged(before: Fitted, now: Fitted) -> Fitted:
-    """Series that the new rows lack keep their entries."""
-    index = {name: place for place, name in enumerate(before.ids)}
-    old = np.array([index.pop(name, -1) for name in now.ids])
-    earlier = (old >= 0) & (before.until[old] > now.until)
-    now = dataclasses.replace(
-        now,
-        rows=np.where(old >= 0, np.maximum(before.rows[old], now.rows), now.rows),
-        until=np.where(earlier, before.until[old], now.until),
-        last_value=np.where(earlier, before.last_value[old], now.last_value),
-    )
-    absent = np.array(list(index.values()), dtype=int)
-    arrays = {
-        name: np.concatenate([values, getattr(before, name)[absent]])
-        for name, values in vars(now).items()
-        if name != "ids"
-    }
-    return Fitted(ids=(*now.ids, *index), **arrays)
+    anchor, units = copy.copy(model.anchor), model.calibration.units
+    anchor.learnt = replace(anchor.learnt, ids=renamed(anchor.learnt.ids))
+    calibration = replace(model.calibration, units=replace(units, ids=renamed(units.ids)))
+    return replace(model, anchor=anchor, calibration=calibration)

@@ -2,6 +2,7 @@
 
 from forecast_pipeline.settings.joined import Settings
 from forecast_pipeline.settings.resolving import (
+    configured,
     merge_layers,
     parse_assignments,
     plain_values,
@@ -13,6 +14,7 @@ from forecast_pipeline.settings.resolving import (
 
 __all__ = [
     "Settings",
+    "configured",
     "merge_layers",
     "parse_assignments",
     "plain_values",

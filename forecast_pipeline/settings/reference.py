@@ -6,6 +6,7 @@ from typing import Any, Literal, get_args, get_origin
 
 import tomlkit
 
+from forecast_pipeline import forecasters
 from forecast_pipeline.evaluation.settings import ChampionSettings
 from forecast_pipeline.models.recipe import Recipe, Structure
 from forecast_pipeline.search.optimizers.settings import OptimizerSettings
@@ -62,14 +63,26 @@ def reference_page() -> str:
                 "| --- | --- | --- | --- |",
             ]
             lines += [*map(_row, listed), ""]
-    return "\n".join(lines)
+    lines += [
+        "## Forecasters' own settings\n",
+        "| Setting | Default | Allowed | Meaning |",
+        "| --- | --- | --- | --- |",
+    ]
+    for name in ("trees", "chronos"):
+        kind, own = forecasters.named(name), forecasters.own_settings(name)
+        lines += [
+            _row(field, kind(), f"forecasters.{name}.")
+            for field in fields(kind)
+            if field.name in own and field.metadata
+        ]
+    return "\n".join([*lines, ""])
 
 
-def _row(field: Field[Any]) -> str:
-    default = getattr(Settings(), field.name)
+def _row(field: Field[Any], defaults: object = None, table: str = "") -> str:
+    default = getattr(defaults or Settings(), field.name)
     limits = [f"{sign} {field.metadata[key]:,}" for key, sign in LIMITS.items() if key in field.metadata]
     allowed = ", ".join([*map(_as_toml, _choices(field.type)), *limits])
-    return f"| `{field.name}` | {_as_toml(default)} | {allowed} | {field.metadata['description']} |"
+    return f"| `{table}{field.name}` | {_as_toml(default)} | {allowed} | {field.metadata['description']} |"
 
 
 def _choices(kind: Any) -> Iterator[str]:

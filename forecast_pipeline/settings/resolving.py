@@ -14,8 +14,10 @@ from typing import Any, get_origin
 from pydantic import TypeAdapter, ValidationError
 from pydantic_core import PydanticSerializationError, to_jsonable_python
 
+from forecast_pipeline import forecasters
 from forecast_pipeline.errors import UserError, suggestion
 from forecast_pipeline.evaluation.settings import OutputSettings
+from forecast_pipeline.forecasters.base import Forecaster
 from forecast_pipeline.models.recipe import Recipe
 from forecast_pipeline.search.optimizers import OPTIMIZERS
 from forecast_pipeline.search.space import Range
@@ -115,9 +117,26 @@ def merge_layers(*layers: Mapping[str, Any]) -> dict[str, Any]:
         if "steps" in layer and "epochs" not in layer:
             merged.pop("epochs", None)
             space["epochs"] = False
+        wishes = merged.get("forecasters", {})
         merged |= {name: _as_typed(name, value) for name, value in layer.items()}
+        if wishes and isinstance(merged["forecasters"], Mapping):
+            merged["forecasters"] = {**wishes, **merged["forecasters"]}
     _require_known("searched setting", space, SEARCHABLE)
     return merged | ({"space": space} if space else {})
+
+
+def configured(name: str, settings: Settings) -> Forecaster:
+    """A forecaster with its own settings, and those that it shares with the dataset."""
+    kind, own = forecasters.named(name), settings.forecasters.get(name)
+    own = own if isinstance(own, Mapping) else {}
+    _require_known(f"setting of {name}", own, forecasters.own_settings(name))
+    try:
+        return TypeAdapter(kind).validate_python(
+            {**own, **{key: getattr(settings, key) for key in kind.shared}}
+        )
+    except ValidationError as error:
+        problem = error.errors()[0]
+        raise UserError(f"`forecasters.{name}.{problem['loc'][0]}`: {problem['msg']}.") from error
 
 
 def require_usable(names: Iterable[str]) -> None:
@@ -136,7 +155,7 @@ def _as_typed(name: str, value: Any) -> Any:
         return [_as_text(item) for item in value] if kind == tuple[str, ...] or name == "time" else value
     if kind in (int, int | None) and isinstance(value, bool):
         raise UserError(f"`{name}` is {value}. Give a whole number.")
-    return _as_text(value) if kind == str | None or name == "time" else value
+    return _as_text(value) if kind == str | None or name in ("time", "pretrained") else value
 
 
 def _as_text(value: Any) -> Any:
@@ -180,6 +199,13 @@ def _check(settings: Settings) -> None:
         raise UserError(
             f"`levels` is {list(settings.levels)}. Give percentages from 1 to below 100, such as 95."
         )
+    if not all(0 < probability < 1 for probability in settings.quantiles):
+        raise UserError(
+            f"`quantiles` is {list(settings.quantiles)}. Give fractions between 0 and 1, such as 0.05."
+        )
+    _require_known("forecaster", settings.forecasters, forecasters.optional() if settings.forecasters else ())
+    for name in settings.forecasters:
+        configured(name, settings)
     low, high = settings.lower_bound, settings.upper_bound
     for name in ("lower_bound", "upper_bound", "time_limit"):
         if not math.isfinite(getattr(settings, name) or 0):

@@ -1,212 +1,149 @@
 """`champion`: chosen on validation forecasts alone, then scored on the test rows beside every other model."""
 
-import dataclasses
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
-from forecast_pipeline.errors import UserError
-from forecast_pipeline.evaluation.intervals import Errors, rolling_offsets
-from forecast_pipeline.evaluation.metrics import Truth, coverage, measure
-from forecast_pipeline.evaluation.settings import OutputSettings, PretrainedSettings
+from forecast_pipeline import forecasters
+from forecast_pipeline.evaluation.blend import FALLBACKS, Blend, Member, blend
+from forecast_pipeline.evaluation.diagnostics import intervals_by_calendar
+from forecast_pipeline.evaluation.metrics import DECILES, coverage, measure, pinball_losses
+from forecast_pipeline.evaluation.selection import Forecasts
+from forecast_pipeline.evaluation.settings import OutputSettings
 from forecast_pipeline.evaluation.tables import leaderboard, prediction_table, series_table
-from forecast_pipeline.evaluation.weights import choose_weights
 from forecast_pipeline.schema import changed, part
-from forecast_pipeline.search.optimizers import OPTIMIZERS
-from forecast_pipeline.series.fallback import fallback_reasons
-from forecast_pipeline.serving.blueprint import Blueprint, Member
-from forecast_pipeline.serving.calibration import Calibration, Units
+from forecast_pipeline.serving.blueprint import Blueprint
+from forecast_pipeline.serving.calibration import Calibration
 from forecast_pipeline.stages.data import Provenance
-from forecast_pipeline.stages.results import SearchResult, finalist_key, forecasts, plans_of
+from forecast_pipeline.stages.entrance import Entrance
+from forecast_pipeline.stages.step import Step
 from forecast_pipeline.stages.task import Task
 from forecast_pipeline.storage import records
 from forecast_pipeline.storage.artifacts import Artifact, Summary
-from forecast_pipeline.storage.project import Dataset
 
-FALLBACKS = ("naive", "seasonal_naive")
-
-
-@dataclass(frozen=True)
-class Entrant:
-    """An optimizer whose results count."""
-
-    search: Artifact
-    final: Artifact
+ENOUGH_VALUES = 30  # at a time of day, for its coverage to say something
 
 
-@dataclass(frozen=True)
-class Candidate:
-    member: Member
-    valid: np.ndarray  # made before the refit
-    test: np.ndarray
-
-
-def champion(dataset: Dataset) -> Artifact:
-    base = dataset.artifacts.current("baselines")
-    if base.summary["windows"] != dataset.artifacts.current("windows").fingerprint:
-        raise UserError(
-            f"`baselines` of {dataset.name!r} are from earlier `windows`. Materialize them first."
-        )
-    task = Task(dataset, dataset.artifacts.current("windows"))
-    entrants, left_out = admit(dataset, base)
-    output, blend = part(dataset.settings, OutputSettings), dataset.settings.ensemble
+def champion(step: Step) -> Artifact:
+    entrance, settings = Entrance.of(step), step.dataset.settings
+    task, output = Task(step.dataset, entrance.base.source("windows")), part(settings, OutputSettings)
 
     def make(folder: Path) -> Summary:
-        candidates = _candidates(base, entrants)
-        valid_truth = task.truth(task.origins.valid)
-        # Two optimizers can find the same settings, which must not count twice.
-        distinct = {c.member.networks or name: name for name, c in reversed(candidates.items())}.values()
-        errors = {
-            name: valid_truth.scaled_errors(output.bounded(candidate.valid))
-            for name, candidate in candidates.items()
-            if name in distinct
-        }
-        weights = choose_weights(errors, blend)
-        (fallback,) = choose_weights({name: errors[name] for name in FALLBACKS}, blend=False)
-        members = tuple(
-            dataclasses.replace(candidates[name].member, weight=weight) for name, weight in weights.items()
+        entered, valid, test = entrance.forecasts()
+        selection, windows = task.selection(valid), task.windows
+        members = selection.members(entered, settings.ensemble)
+        (fallback,) = selection.members(
+            [member for member in entered if member.name in FALLBACKS], blend=False
         )
-        records.write(folder, "blueprint", _blueprint(task, base, entrants, members, fallback))
-
-        def blended(origins: np.ndarray, split: str) -> np.ndarray:
-            point = sum(weight * getattr(candidates[name], split) for name, weight in weights.items())
-            poor = fallback_reasons(task.windows, origins)[:, None] > 0
-            return output.bounded(np.where(poor, getattr(candidates[fallback], split), point))
-
-        valid, test = blended(task.origins.valid, "valid"), blended(task.origins.test, "test")
-        models = {"champion": test} | {name: output.bounded(candidates[name].test) for name in entrants}
-        models |= {name: output.bounded(values) for name, values in forecasts(base, "test").items()}
-        seconds = base.summary["seconds"] | {
-            name: e.search.summary["seconds"] for name, e in entrants.items()
+        exportable = [member for member in entered if forecasters.named(member.forecaster).exportable]
+        whole = {member.name for member in members} <= {member.name for member in exportable}
+        blueprint = Blueprint(
+            reading=task.artifact.read("origin", Provenance).reading,
+            frequency=windows.frequency,
+            layout=windows.layout,
+            members=members,
+            penalties=task.penalties,
+            fallback=fallback.name,
+            output=output,
+            chosen_until=int(windows.times[windows.leads(task.origins.valid)].max()),
+            complete=bool(entrance.searches)
+            and all(own.summary["complete"] for own, _ in entrance.searches.values()),
+            settings=changed(settings),
+            exported=() if whole else selection.members(exportable, settings.ensemble),
+        )
+        records.write(folder, "blueprint", blueprint)
+        broken = {
+            name: "Its forecasts were not all finite."
+            for name in test
+            if not test[name].forecast.finite.all()
         }
+        seconds = {name: own for name, own in entrance.seconds.items() if name in test and name not in broken}
         return {
-            "windows": task.artifact.fingerprint,
-            "baselines": base.fingerprint,
-            "search_results": {name: entrant.search.fingerprint for name, entrant in entrants.items()},
-            "final_models": {name: entrant.final.fingerprint for name, entrant in entrants.items()},
-            "left_out": left_out,
-            "weights": weights,
-            "fallback": fallback,
-        } | _score(task, folder, models, valid, output.bounded(candidates[fallback].valid), seconds, output)
+            "optimizers": list(entrance.searches),
+            "left_out": entrance.left_out | broken,
+            "failed": entrance.failed,
+            "weights": {member.name: member.weight for member in members if member.weight},
+            "spreads": {member.name: member.spread for member in members if member.spread},
+            "fallback": fallback.name,
+        } | Scoring(task, blueprint, valid, test).store(folder, seconds)
 
-    finals = {name: entrant.final.fingerprint for name, entrant in entrants.items()}
-    return dataset.artifacts.build("champion", [base.fingerprint, finals, left_out, output, blend], make)
-
-
-def admit(dataset: Dataset, base: Artifact) -> tuple[dict[str, Entrant], dict[str, str]]:
-    """The optimizers on the current windows and the latest search's terms, and why others are out."""
-    artifacts = dataset.artifacts
-    searches = {name: found for name in OPTIMIZERS if (found := artifacts.find(f"search_result/{name}"))}
-    current = [
-        name for name, search in searches.items() if search.summary["windows"] == base.summary["windows"]
-    ]
-    latest = max(current, key=lambda name: artifacts.made_current_at(f"search_result/{name}"), default="")
-    entrants = {}
-    missing = [name for name in dataset.settings.optimizers if name not in searches]
-    left_out = dict.fromkeys(missing, "Its search stopped with an error, or has not run.")
-    for name, search in searches.items():
-        final = artifacts.find(f"final_model/{name}")
-        if name not in current:
-            left_out[name] = "It searched other rows, or another split or horizon."
-        elif search.summary["terms"] != searches[latest].summary["terms"]:
-            left_out[name] = f"Its settings differ from those of the latest search, {latest}."
-        elif search.summary["error"]:
-            left_out[name] = search.summary["error"]
-        elif final is None or (final.summary["search_result"], final.summary["refit"]) != (
-            search.fingerprint,
-            base.summary["refit"],
-        ):
-            left_out[name] = "Its `final_model` is not up to date."
-        elif final.summary["error"]:
-            left_out[name] = final.summary["error"]
-        else:
-            entrants[name] = Entrant(search, final)
-    return entrants, left_out
+    sources = [task.artifact, *entrance.artifacts]
+    return step.build(
+        [[own.fingerprint for own in sources], entrance.left_out, output, settings.ensemble], make, sources
+    )
 
 
-def _candidates(base: Artifact, entrants: dict[str, Entrant]) -> dict[str, Candidate]:
-    """Simple models first, since the first of equals wins. An optimizer's name stands for its winner."""
-    valid, test = forecasts(base, "valid"), forecasts(base, "test")
-    order = [*FALLBACKS, *sorted(set(valid) - set(FALLBACKS))]
-    candidates = {name: Candidate(Member(name, 0.0), valid[name], test[name]) for name in order}
-    for optimizer, entrant in entrants.items():
-        result = entrant.search.read("result", SearchResult)
-        valid, test, repeat = (
-            forecasts(entrant.search, "valid"),
-            forecasts(entrant.final, "test"),
-            result.best,
+@dataclass(frozen=True)
+class Scoring:
+    """Every model is blended and calibrated as a deployed one is, and scored on the origins that all share."""
+
+    task: Task
+    blueprint: Blueprint
+    valid: dict[str, Forecasts]
+    test: dict[str, Forecasts]
+
+    @cached_property
+    def origins(self) -> np.ndarray:
+        return min((own.origins for own in self.test.values()), key=len)
+
+    def store(self, folder: Path, seconds: dict[str, float]) -> Summary:
+        """`seconds` names the single models of the leaderboard."""
+        windows, origins, blueprint = self.task.windows, self.origins, self.blueprint
+        truth, limits = self.task.truth(origins), self.task.limits(origins)
+        blends = {"champion": blueprint.members} | (
+            {"exported": blueprint.exported} if blueprint.exported else {}
         )
-        assert repeat is not None
-        for place, finalist in enumerate(repeat.finalists, 1):
-            if (key := finalist_key(repeat, finalist)) in test:
-                name = optimizer if place == 1 else f"{optimizer} #{place}"
-                member = Member(
-                    name, 0.0, plans_of(finalist.confirmed, result.averaged), repeat.search_id, finalist.trial
+        alone = {name: (Member(name, name, weight=1.0, spread=1.0),) for name in seconds}
+        points, rows, ends = {}, [], blueprint.output.probabilities
+        for name, members in (blends | alone).items():
+            tested, calibration = self._blend(members, self.test, origins), self._calibration(members)
+            points[name] = limits.points(self.test[name].at(origins)) if name in alone else tested.point
+            deciles = calibration.quantiles(windows, origins, tested, np.array(DECILES))
+            by_time = intervals_by_calendar(windows, origins, truth, deciles)
+            scores = measure(points[name], truth) | {
+                "pinball": float(np.nanmean(pinball_losses(deciles, truth))),
+                "coverage_80": coverage(deciles[..., 0], deciles[..., -1], truth.actual),
+                "lowest_coverage_80": float(by_time["coverage_80"][by_time["values"] >= ENOUGH_VALUES].min()),
+            }
+            # A blend needs every model to have competed.
+            rows.append({"model": name, **scores, "seconds": seconds.get(name, sum(seconds.values()))})
+            if name == "champion":
+                calibration.after(windows, origins, tested).save(folder)
+                by_time.to_parquet(folder / "intervals.parquet")
+                quantiles = calibration.quantiles(windows, origins, tested, np.array([*ends.values()]))
+                columns = {
+                    f"champion-{end.replace('_', '-')}": quantiles[..., i] for i, end in enumerate(ends)
+                }
+                own_scores = scores
+        records.write_arrays(folder / "origins.safetensors", {"test": origins})
+        prediction_table(windows, origins, points | columns).to_parquet(
+            folder / "test_predictions.parquet", index=False
+        )
+        leaderboard(rows).to_parquet(folder / "metrics.parquet", index=False)
+        series_table(points, truth, windows.ids).to_parquet(folder / "series_metrics.parquet", index=False)
+        return {
+            "metrics": {name: None if value != value else value for name, value in own_scores.items()},
+            "coverage": {
+                f"{level:g}": coverage(
+                    columns[f"champion-lo-{level:g}"], columns[f"champion-hi-{level:g}"], truth.actual
                 )
-                candidates[name] = Candidate(member, valid[key], test[key])
-    return candidates
+                for level in blueprint.output.all_levels
+            },
+        }
 
+    def _calibration(self, members: Sequence[Member]) -> Calibration:
+        windows = self.task.windows
+        origins = min((self.valid[member.name].origins for member in members), key=len)
+        blank = Calibration.blank(self.task.units, windows.layout.horizon)
+        return blank.after(windows, origins, self._blend(members, self.valid, origins))
 
-def _blueprint(
-    task: Task, base: Artifact, entrants: dict[str, Entrant], members: tuple[Member, ...], fallback: str
-) -> Blueprint:
-    windows, settings = task.windows, task.dataset.settings
-    searches = [entrant.search for entrant in entrants.values()]
-    chosen = zip(
-        windows.ids, windows.times[task.origins.refit_stops - 1].tolist(), task.origins.evaluated, strict=True
-    )
-    return Blueprint(
-        reading=task.artifact.read("origin", Provenance).reading,
-        frequency=windows.frequency,
-        layout=windows.layout,
-        members=members,
-        penalties=task.penalties,
-        fallback=fallback,
-        output=part(settings, OutputSettings),
-        pretrained=base.read("pretrained", PretrainedSettings),
-        init_from=searches[0].read("result", SearchResult).init_from if searches else None,
-        chosen_until={name: until for name, until, evaluated in chosen if evaluated},
-        complete=bool(searches) and all(search.summary["complete"] for search in searches),
-        settings=changed(settings),
-    )
-
-
-def _score(
-    task: Task,
-    folder: Path,
-    models: dict[str, np.ndarray],
-    valid: np.ndarray,
-    fallback_valid: np.ndarray,
-    seconds: dict[str, float],
-    output: OutputSettings,
-) -> Summary:
-    """Calibrate the champion's intervals, and store every model's test forecasts and scores."""
-    windows, origins = task.windows, task.origins
-
-    def errors(predicted: np.ndarray, at: np.ndarray) -> Errors:
-        return Errors(windows.actual[windows.leads(at)] - predicted, windows.series_of(at), at)
-
-    start, later = errors(valid, origins.valid), errors(models["champion"], origins.test)
-    units = Units(windows.ids, task.spread)
-    Calibration(units, start.joined(later).latest(), errors(fallback_valid, origins.valid).latest()).save(
-        folder
-    )
-    low, high = output.bounded(
-        models["champion"] + rolling_offsets(start, later, task.spread, output.all_levels)
-    )
-    truth: Truth = task.truth(origins.test)
-    intervals: dict[str, np.ndarray] = {}
-    for index, level in enumerate(output.all_levels):
-        intervals |= {f"champion-lo-{level:g}": low[index], f"champion-hi-{level:g}": high[index]}
-    prediction_table(windows, origins.test, models | intervals).to_parquet(
-        folder / "test_predictions.parquet", index=False
-    )
-    leaderboard(models, truth, seconds).to_parquet(folder / "metrics.parquet", index=False)
-    series_table(models, truth, windows.ids).to_parquet(folder / "series_metrics.parquet", index=False)
-    return {
-        "metrics": measure(models["champion"], truth),
-        "coverage": {
-            f"{level:g}": coverage(low[i], high[i], truth.actual) for i, level in enumerate(output.all_levels)
-        },
-    }
+    def _blend(self, members: Sequence[Member], block: dict[str, Forecasts], origins: np.ndarray) -> Blend:
+        forecasts = {
+            name: block[name].at(origins) for name in (*FALLBACKS, *(member.name for member in members))
+        }
+        return blend(
+            members, self.blueprint.fallback, forecasts, self.task.windows, origins, self.task.limits(origins)
+        )

@@ -15,7 +15,7 @@ from forecast_pipeline.storage.project import Dataset
 
 ENOUGH_WINDOWS = {"train_windows": 200, "validation_windows": 20, "test_windows": 20}
 SHORTEST_FLAT_LINE = 24
-COVERAGE_MARGIN = 0.1
+COVERAGE_MARGIN, LOWEST_COVERAGE = 0.1, 0.6
 
 
 @dataclass(frozen=True)
@@ -91,11 +91,15 @@ def search_succeeded(dataset: Dataset, search: Artifact) -> Finding:
 
 def beats_seasonal_naive(dataset: Dataset, champion: Artifact) -> Finding:
     """The champion's test error is below that of repeating the last season."""
-    errors = pd.read_parquet(champion.path / "metrics.parquet").set_index("model")["scaled_rmse"]
+    return _against_seasonal_naive(champion, "scaled_rmse", "RMSE")
+
+
+def _against_seasonal_naive(champion: Artifact, column: str, name: str) -> Finding:
+    errors = pd.read_parquet(champion.path / "metrics.parquet").set_index("model")[column]
     own, naive = float(errors["champion"]), float(errors["seasonal_naive"])
     return Finding(
         own < naive,
-        f"Test RMSE {own:.4g} against {naive:.4g} for the seasonal naive forecast.",
+        f"Test {name} {own:.4g} against {naive:.4g} for the seasonal naive forecast.",
         {"error_ratio": own / naive} if naive else {},
     )
 
@@ -108,6 +112,35 @@ def intervals_cover(dataset: Dataset, champion: Artifact) -> Finding:
         " ".join(f"The {level}% interval covers {share:.1%}." for level, share in coverage.items()),
         {f"coverage_{level}": share for level, share in coverage.items()},
     )
+
+
+def intervals_cover_at_all_times(dataset: Dataset, champion: Artifact) -> Finding:
+    """The 80% interval covers at least 60% at every hour of the day, or else on every weekday or in every month."""
+    lowest, table = (
+        champion.summary["metrics"]["lowest_coverage_80"],
+        pd.read_parquet(champion.path / "intervals.parquet"),
+    )
+    if lowest is None:
+        return Finding(True, "There are too few test values to tell.")
+    worst = f"{str(table.index.name).replace('_', ' ')} {(table['coverage_80'] == lowest).idxmax()}"
+    return Finding(
+        lowest >= LOWEST_COVERAGE,
+        f"At its worst, {worst}, it covers {lowest:.1%}.",
+        {"lowest_coverage_80": lowest},
+    )
+
+
+def quantiles_beat_seasonal_naive(dataset: Dataset, champion: Artifact) -> Finding:
+    """The champion's pinball loss is below that of repeating the last season."""
+    return _against_seasonal_naive(champion, "pinball", "pinball loss")
+
+
+def took_part(dataset: Dataset, forecaster: Artifact) -> Finding:
+    """It did not fail. One that is switched off, does not suit the series or would get no weight passes."""
+    summary = forecaster.summary
+    if "left_out" not in summary:
+        return Finding(True, "It took part.")
+    return Finding(not summary["failed"], summary["left_out"] or "It does not suit this series.")
 
 
 def no_drift(dataset: Dataset, forecast: Artifact) -> Finding:

@@ -1,7 +1,6 @@
 """Removing results and model versions that nothing needs any more."""
 
 import contextlib
-import re
 import uuid
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,20 +8,29 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from forecast_pipeline.errors import UserError
+from forecast_pipeline.serving.blueprint import Blueprint, Card
 from forecast_pipeline.storage import files, records
 from forecast_pipeline.storage.artifacts import Artifact
-from forecast_pipeline.storage.project import Dataset
+from forecast_pipeline.storage.project import Dataset, Project
 
-FINGERPRINT = re.compile(r"\b[0-9a-f]{16}\b")
 # A tune reads these long after it looked up which is current. Their trial caches go with `windows`.
-READ_BY_A_TUNE = ("scaled_splits", "windows", "anchor", "baselines", "search_result", "final_model")
+READ_BY_A_TUNE = (
+    "scaled_splits",
+    "windows",
+    "anchor",
+    "baselines",
+    "forecaster",
+    "search_result",
+    "final_model",
+)
 
 
 def prune(dataset: Dataset, keep: int, dry_run: bool = False) -> list[tuple[Path, int]]:
     """Remove all but the `keep` newest results of each stage and model versions. Returns them with bytes.
 
     Never removed: current results and what they were made from, the deployed version with its champion,
-    the version that a rollback returns to, trials, issued forecasts, and whatever a run is working with.
+    the versions that a rollback returns to or a training starts from,
+    trials, issued forecasts, and whatever a run is working with.
     """
     if keep < 0:
         raise UserError(f"`keep` is {keep}. It must be 0 or more.")
@@ -69,7 +77,6 @@ def _old_results(dataset: Dataset, stages: list[str], keep: int) -> list[Artifac
 
 
 def _with_sources(roots: list[str], stored: list[Artifact]) -> Iterator[str]:
-    """A summary names the results that it was made from by their fingerprints."""
     unvisited: dict[str, list[Artifact]] = {}
     for artifact in stored:
         unvisited.setdefault(artifact.fingerprint, []).append(artifact)
@@ -77,11 +84,23 @@ def _with_sources(roots: list[str], stored: list[Artifact]) -> Iterator[str]:
     while waiting:
         yield (name := waiting.pop())
         for artifact in unvisited.pop(name, ()):
-            waiting += FINGERPRINT.findall(records.to_json(artifact.summary))
+            waiting += artifact.sources.values()
 
 
 def _old_versions(dataset: Dataset, keep: int) -> list[Path]:
     versions = dataset.versions
     kept = versions.kept()[::-1]
     needed = {*kept[:keep], versions.state().version, versions.previous()}
-    return [versions.path(version) for version in kept if version not in needed]
+    old = [versions.path(version) for version in kept if version not in needed]
+    starts = set(_starting_points(dataset.project)) if old else set()
+    return [path for path in old if path.resolve() not in starts]
+
+
+def _starting_points(project: Project) -> Iterator[Path]:
+    """The saved models that any dataset's settings, champion or kept version name in `init_from`."""
+    yield from project.named("init_from")
+    for path in project.output.glob("*/models/v*/model.json"):
+        yield from map(Path, records.read(path.parent, "model", Card).blueprint.starts_from)
+    for path in project.output.glob("*/artifacts/champion/current.json"):
+        champion = project.artifacts(path.parents[2].name).current("champion")
+        yield from map(Path, champion.read("blueprint", Blueprint).starts_from)

@@ -17,24 +17,25 @@ from forecast_pipeline.series.clean import clean
 from forecast_pipeline.series.clean_series import CleanSeries
 from forecast_pipeline.series.fallback import assumes_perfect_weather
 from forecast_pipeline.series.layout import LayoutSettings, plan_layout
+from forecast_pipeline.series.learnt import deviations
 from forecast_pipeline.series.loading import Source, load_rows
 from forecast_pipeline.series.messages import listing
 from forecast_pipeline.series.origins import Origins, OriginSettings, between, plan_origins
 from forecast_pipeline.series.reading import RawSeries, read, source_files
 from forecast_pipeline.series.reading.sources import require_small
-from forecast_pipeline.series.scale import Scaler, ScaleSettings, fit_scaler
+from forecast_pipeline.series.scale import ScaleSettings
 from forecast_pipeline.series.settings import QUANTITIES, SPELLING, ReadSettings
 from forecast_pipeline.series.split import Split, SplitSettings, split_rows
 from forecast_pipeline.series.summary import summarize
 from forecast_pipeline.series.weather_file import read_weather
-from forecast_pipeline.series.windows import Windows, build_windows, series_bounds
+from forecast_pipeline.series.windows import Windows, build_windows, series_bounds, series_times
 from forecast_pipeline.serving.blueprint import Card, columns_read
+from forecast_pipeline.serving.calibration import Units
 from forecast_pipeline.settings import Settings
+from forecast_pipeline.stages.step import Step
 from forecast_pipeline.storage import files, records
 from forecast_pipeline.storage.artifacts import CODE_VERSIONS, Artifact, Summary
 from forecast_pipeline.storage.project import Dataset
-
-PRETRAINED_VALIDATION_WINDOWS = 200
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,8 @@ def source_hash(source: Path) -> str:
     return fingerprint([(path.name, path) for path in paths] if source.is_dir() else source)
 
 
-def raw_series(dataset: Dataset) -> Artifact:
+def raw_series(step: Step) -> Artifact:
+    dataset = step.dataset
     reading, data_hash = part(dataset.settings, ReadSettings), source_hash(dataset.source)
 
     def make(folder: Path) -> Summary:
@@ -66,11 +68,11 @@ def raw_series(dataset: Dataset) -> Artifact:
         records.write(folder, "origin", Provenance(data_hash, dataclasses.replace(reading, **found)))
         return {"rows": len(raw.frame), "data_hash": data_hash, **found}
 
-    return dataset.artifacts.build("raw_series", [data_hash, reading], make)
+    return step.build([data_hash, reading], make)
 
 
-def clean_series(dataset: Dataset) -> Artifact:
-    raw = dataset.artifacts.current("raw_series")
+def clean_series(step: Step) -> Artifact:
+    raw = step.upstream["raw_series"]
     origin = raw.read("origin", Provenance)
     reading = origin.reading
     weather = Path(reading.weather_file) if reading.weather_file else None
@@ -87,7 +89,7 @@ def clean_series(dataset: Dataset) -> Artifact:
         return {"data_hash": origin.data_hash, "weather_hash": weather_hash, **summarize(series)}
 
     # By the origin, so that naming a column which was found by itself changes nothing downstream.
-    return dataset.artifacts.build("clean_series", [CODE_VERSIONS["raw_series"], origin, weather_hash], make)
+    return step.build([CODE_VERSIONS["raw_series"], origin, weather_hash], make)
 
 
 def rows_of(artifact: Artifact) -> tuple[CleanSeries, pd.DataFrame | None]:
@@ -97,10 +99,9 @@ def rows_of(artifact: Artifact) -> tuple[CleanSeries, pd.DataFrame | None]:
 
 
 def current_rows(
-    dataset: Dataset, reading: ReadSettings, frequency: str | None
+    dataset: Dataset, cleaned: Artifact, reading: ReadSettings, frequency: str | None
 ) -> tuple[CleanSeries, pd.DataFrame | None]:
     """The newest rows for a model. If the dataset now names other columns, they are read the model's way."""
-    cleaned = dataset.artifacts.current("clean_series")
     same = columns_read(cleaned.read("origin", Provenance).reading) == columns_read(reading)
     return (
         rows_of(cleaned)
@@ -125,21 +126,18 @@ def spelling_of(dataset: Dataset) -> dict[str, Any]:
     return {name: value for name, value in changed(dataset.settings).items() if name in SPELLING}
 
 
-def scaled_splits(dataset: Dataset) -> Artifact:
+def scaled_splits(step: Step) -> Artifact:
     """A tune's snapshot of the rows, so that rows arriving later cost no trial."""
-    cleaned = dataset.artifacts.current("clean_series")
+    dataset, cleaned = step.dataset, step.upstream["clean_series"]
     settings, scaling = part(dataset.settings, SplitSettings), part(dataset.settings, ScaleSettings)
 
     def make(folder: Path) -> Summary:
         for path in cleaned.path.iterdir():
             files.copy(path, folder / path.name)
         series = cleaned.read("series", CleanSeries)
-        _, starts, ends, _ = series_bounds(series)
-        split = split_rows(ends - starts, settings)
+        starts, split = series_bounds(series)[1], split_rows(series_times(series), settings)
         records.write(folder, "split", split)
         records.write(folder, "split_settings", settings)
-        training = _training_targets(series, split)
-        records.write(folder, "scaler", fit_scaler((values[:, None] for values in training), scaling.scaler))
         blocks = {
             "train": (0, split.train_end),
             "validation": (split.valid_start, split.valid_end),
@@ -150,7 +148,7 @@ def scaled_splits(dataset: Dataset) -> Artifact:
             for name, (start, end) in blocks.items()
         }
 
-    return dataset.artifacts.build("scaled_splits", [cleaned.fingerprint, settings, scaling], make)
+    return step.build([cleaned.fingerprint, settings, scaling], make)
 
 
 def _training_targets(series: CleanSeries, split: Split) -> list[np.ndarray]:
@@ -167,12 +165,10 @@ def _describe_block(times: pd.Series, starts: np.ndarray, ends: np.ndarray) -> S
     }
 
 
-def windows(dataset: Dataset) -> Artifact:
-    snapshot = dataset.artifacts.current("scaled_splits")
+def windows(step: Step) -> Artifact:
+    dataset, snapshot = step.dataset, step.upstream["scaled_splits"]
     shape = dataclasses.replace(_layout_settings(dataset.settings), scaler=snapshot.summary["scaler"])
     sampling = part(dataset.settings, OriginSettings)
-    if dataset.settings.pretrained and sampling.validation_windows is None:
-        sampling = dataclasses.replace(sampling, validation_windows=PRETRAINED_VALIDATION_WINDOWS)
 
     def make(folder: Path) -> Summary:
         series, weather = rows_of(snapshot)
@@ -182,20 +178,22 @@ def windows(dataset: Dataset) -> Artifact:
         records.write(folder, "windows", built)
         records.write(folder, "origins", origins)
         records.write(folder, "origin", snapshot.read("origin", Provenance))
-        records.write(folder, "scaler", snapshot.read("scaler", Scaler))
+        records.write(folder, "units", Units(built.ids, deviations(built, origins.reference_stops(built))))
+        short = built.end - built.first < built.layout.warmup + built.layout.horizon
+        tested = np.isin(np.arange(len(built.ids)), built.series_of(origins.test))
         return {
-            "scaled_splits": snapshot.fingerprint,
             "horizon": built.layout.horizon,
             "lookback": built.layout.lookback,
             "season": built.layout.season,
             "train_windows": len(between(built, built.first, origins.fold_stops[0])),
             "validation_windows": len(origins.valid),
             "test_windows": len(origins.test),
-            "too_short": [name for name, ok in zip(built.ids, origins.evaluated, strict=True) if not ok],
+            "too_short": list(compress(built.ids, short)),
+            "untested": int((~tested & ~short).sum()),
             "perfect_weather": assumes_perfect_weather(built, origins.test),
         }
 
-    return dataset.artifacts.build("windows", [snapshot.fingerprint, shape, sampling], make)
+    return step.build([snapshot.fingerprint, shape, sampling], make)
 
 
 def check_task(data: Source, settings: Settings) -> None:
@@ -217,12 +215,11 @@ def _plan(
     shape: LayoutSettings,
     sampling: OriginSettings,
 ) -> tuple[Windows, Origins]:
-    _, starts, ends, _ = series_bounds(series)
-    split = split_rows(ends - starts, splitting)
+    split = split_rows(series_times(series), splitting)
     built = build_windows(series, plan_layout(series, _training_targets(series, split), shape), weather)
     origins = plan_origins(built, split, splitting, sampling)
     # Gaps are filled, so a covariate that is missing in the last training row has had no value yet.
-    unlearnt = np.isnan(built.inputs[origins.fold_stops[0, origins.evaluated] - 1, 1:]).all(axis=0)
+    unlearnt = np.isnan(built.inputs[origins.fold_stops[0, split.train_end > 0] - 1, 1:]).all(axis=0)
     if names := list(compress((*series.past_covariates, *series.future_covariates), unlearnt)):
         raise UserError(
             f"The covariate {listing(names)} has no values in the training rows, so nothing can be learnt "

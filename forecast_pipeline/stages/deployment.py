@@ -13,22 +13,22 @@ from forecast_pipeline.search.workers import workers_for
 from forecast_pipeline.series.windows import Windows, build_windows
 from forecast_pipeline.serving.blueprint import Blueprint, Card
 from forecast_pipeline.serving.calibration import Calibration
+from forecast_pipeline.serving.fitted import Fitted
 from forecast_pipeline.serving.fitting import fit_model
-from forecast_pipeline.serving.model import Model
 from forecast_pipeline.serving.promotion import Verdict, incomparable, judge
 from forecast_pipeline.stages.data import current_rows
-from forecast_pipeline.stages.run import Progress, Run
+from forecast_pipeline.stages.step import Step
 from forecast_pipeline.stages.turns import training_turn
-from forecast_pipeline.storage import records
+from forecast_pipeline.storage import format_1, records
 from forecast_pipeline.storage.artifacts import Artifact, Summary
 from forecast_pipeline.storage.project import Dataset
 
 SHOWN_DECISIONS = 10
 
 
-def deployed_model(dataset: Dataset, run: Run = Run(), *, promote: bool = False) -> Artifact:
-    """`promote` deploys the champion without the gate, and over a pin."""
-    champion, cleaned = dataset.artifacts.current("champion"), dataset.artifacts.current("clean_series")
+def deployed_model(step: Step) -> Artifact:
+    dataset, run, promote = step.dataset, step.run, step.run.promote
+    champion, cleaned = step.upstream["champion"], step.upstream["clean_series"]
     considered = fingerprint(champion.fingerprint, cleaned.fingerprint, dataset.settings.gate_origins)
     # Whether a version is pinned is asked first, so that a rollback never waits for a training.
     if dataset.versions.state().pinned and not promote:
@@ -36,8 +36,8 @@ def deployed_model(dataset: Dataset, run: Run = Run(), *, promote: bool = False)
     with FileLock(dataset.output / ".deploying.lock"):
         if decide := _is_undecided(dataset, champion, cleaned, considered, promote):
             with training_turn(dataset, run):
-                run.report(Progress(f"{dataset.name}: fitting the model to deploy"))
-                _decide(dataset, champion, cleaned.summary["data_hash"], considered, promote)
+                step.say("fitting the model to deploy")
+                _decide(dataset, champion, cleaned, considered, promote)
     return dataclasses.replace(describe_deployment(dataset), cached=not decide)
 
 
@@ -79,17 +79,18 @@ def describe_deployment(dataset: Dataset) -> Artifact:
 
 def describe_members(blueprint: Blueprint) -> list[Summary]:
     return [
-        {"name": m.name, "weight": m.weight, "search_id": m.search_id, "trial": m.trial}
+        {"name": m.name, "weight": m.weight, "spread": m.spread, "search_id": m.search_id, "trial": m.trial}
         for m in blueprint.members
     ]
 
 
-def _decide(dataset: Dataset, champion: Artifact, data_hash: str, considered: str, promote: bool) -> None:
+def _decide(dataset: Dataset, champion: Artifact, cleaned: Artifact, considered: str, promote: bool) -> None:
     versions, workers = dataset.versions, workers_for(part(dataset.settings, ComputeSettings))
-    blueprint = champion.read("blueprint", Blueprint)
+    blueprint, data_hash = champion.read("blueprint", Blueprint), cleaned.summary["data_hash"]
     card = Card(blueprint, champion.fingerprint, data_hash, champion.summary["metrics"]["scaled_rmse"])
-    calibration, windows = Calibration.load(champion.path), current_windows(dataset, blueprint)
-    deployed = Model.load(versions.deployed()) if versions.state().version else None
+    with format_1.current(champion.path) as folder:
+        calibration, windows = Calibration.load(folder), current_windows(dataset, cleaned, blueprint)
+    deployed = Fitted.load(versions.deployed()) if versions.state().version else None
 
     if deployed is None:
         verdicts = [Verdict("deployed", "The first deployment.")]
@@ -100,7 +101,10 @@ def _decide(dataset: Dataset, champion: Artifact, data_hash: str, considered: st
     elif not deployed.card.blueprint.complete and deployed.card.data_hash == data_hash:
         verdicts = [Verdict("deployed", "It replaces a model from an unfinished search on the same rows.")]
     else:
-        old_windows, needed = current_windows(dataset, deployed.card.blueprint), dataset.settings.gate_origins
+        old_windows, needed = (
+            current_windows(dataset, cleaned, deployed.card.blueprint),
+            dataset.settings.gate_origins,
+        )
         verdicts = [judge(deployed, old_windows, card, windows, needed, workers)]
         if verdicts[0].action == "refused" and deployed.card.champion != card.champion:
             # The deployed settings won, so they are the ones to refit, through the same gate.
@@ -123,10 +127,10 @@ def _decide(dataset: Dataset, champion: Artifact, data_hash: str, considered: st
             )
 
 
-def _save(model: Model, folder: Path, version: int) -> None:
+def _save(model: Fitted, folder: Path, version: int) -> None:
     dataclasses.replace(model, card=dataclasses.replace(model.card, version=version)).save(folder)
 
 
-def current_windows(dataset: Dataset, blueprint: Blueprint) -> Windows:
-    series, weather = current_rows(dataset, blueprint.reading, blueprint.frequency)
+def current_windows(dataset: Dataset, cleaned: Artifact, blueprint: Blueprint) -> Windows:
+    series, weather = current_rows(dataset, cleaned, blueprint.reading, blueprint.frequency)
     return build_windows(series, blueprint.layout, weather)

@@ -9,8 +9,8 @@ import pandas as pd
 
 from forecast_pipeline.series.windows import Windows
 from forecast_pipeline.storage import files
-from forecast_pipeline.storage.records import FORMAT_VERSION
 
+FORMAT_VERSION = 1
 SEASONS = 3  # or horizons: fewer steps would take one bad day for drift
 MOST_STEPS, MOST_FILES = 500, 1000  # with a forecast at every step, the files must outnumber the steps
 KEYS = ["unique_id", "cutoff", "ds"]

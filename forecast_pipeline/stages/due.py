@@ -69,7 +69,7 @@ def needs_retraining(dataset: Dataset) -> bool:
 def needs_search(dataset: Dataset) -> bool:
     if dataset.versions.state().pinned or (champion := dataset.artifacts.find("champion")) is None:
         return False
-    searched = dataset.artifacts.get("windows", champion.summary["windows"]).read("origin", Provenance)
+    searched = champion.source("windows").read("origin", Provenance)
     return source_hash(dataset.source) != searched.data_hash
 
 

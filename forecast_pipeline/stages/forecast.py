@@ -6,31 +6,32 @@ import pandas as pd
 from filelock import FileLock
 
 from forecast_pipeline.errors import UserError
+from forecast_pipeline.evaluation.blend import WITHOUT_MEMBER
 from forecast_pipeline.evaluation.metrics import error_unit
 from forecast_pipeline.evaluation.settings import OutputSettings
 from forecast_pipeline.schema import changed, part
 from forecast_pipeline.series.windows import Windows
-from forecast_pipeline.serving.model import Model
+from forecast_pipeline.serving.fitted import Fitted
 from forecast_pipeline.stages.deployment import current_windows, describe_members
 from forecast_pipeline.stages.drift import IssuedForecasts, LiveScore, drift_steps, live_score
+from forecast_pipeline.stages.step import Step
 from forecast_pipeline.storage import files
 from forecast_pipeline.storage.artifacts import Artifact, Summary
 from forecast_pipeline.storage.project import Dataset
 
 
-def forecast(dataset: Dataset) -> Artifact:
+def forecast(step: Step) -> Artifact:
     """Writes `forecast.csv`, keeps the forecast under `issued/`, and scores the earlier ones."""
-    dataset.versions.deployed()
-    # A refresh and a retrain can overlap, and the one that writes last must have the newer rows and model.
+    dataset = step.dataset
     with FileLock(dataset.output / ".issuing.lock"):
-        artifact = _build(dataset)
+        artifact = _build(step)
         frame = pd.read_parquet(artifact.path / "forecast.parquet")
         _issued(dataset).keep(frame, artifact.summary["champion"], artifact.fingerprint)
         files.write_csv(frame, dataset.output / "forecast.csv")
     return artifact
 
 
-def issue(dataset: Dataset, model: Model, windows: Windows) -> pd.DataFrame:
+def issue(dataset: Dataset, model: Fitted, windows: Windows) -> pd.DataFrame:
     """Levels and bounds need no training, so those set for the dataset now override the model's."""
     output = OutputSettings(
         **(changed(model.card.blueprint.output) | changed(part(dataset.settings, OutputSettings)))
@@ -38,12 +39,13 @@ def issue(dataset: Dataset, model: Model, windows: Windows) -> pd.DataFrame:
     return model.recalibrated(windows).forecast(windows, output)
 
 
-def _build(dataset: Dataset) -> Artifact:
-    cleaned, deployed = dataset.artifacts.current("clean_series"), dataset.versions.deployed()
+def _build(step: Step) -> Artifact:
+    dataset, cleaned = step.dataset, step.upstream["clean_series"]
+    deployed = dataset.versions.path(step.upstream["deployed_model"].summary["version"])
 
     def make(folder: Path) -> Summary:
-        model = Model.load(deployed)
-        windows = current_windows(dataset, model.card.blueprint)
+        model = Fitted.load(deployed)
+        windows = current_windows(dataset, cleaned, model.card.blueprint)
         _refuse_seen_rows(dataset, model, windows)
         frame = issue(dataset, model, windows)
         frame.to_parquet(folder / "forecast.parquet", index=False)
@@ -59,7 +61,6 @@ def _build(dataset: Dataset) -> Artifact:
             "champion": model.card.champion,
             "members": describe_members(model.card.blueprint),
             "settings": model.card.blueprint.settings,
-            "clean_series": cleaned.fingerprint,
             "data_hash": cleaned.summary["data_hash"],
             "weather_hash": cleaned.summary["weather_hash"],
             "data_end": cleaned.summary["end"],
@@ -67,6 +68,10 @@ def _build(dataset: Dataset) -> Artifact:
                 earlier and (earlier.summary["has_grown"] or earlier.summary["cutoff"] != cutoff)
             ),
             "fallback_reasons": frame.attrs["fallback_reasons"],
+            # What a member's absence spoilt is made again once it is back.
+            "complete": not any(
+                reason.endswith(WITHOUT_MEMBER) for reason in frame.attrs["fallback_reasons"].values()
+            ),
             "live": _score_issued(dataset, model, windows),
         }
 
@@ -77,15 +82,15 @@ def _build(dataset: Dataset) -> Artifact:
         part(settings, OutputSettings),
         settings.drift_steps,
     ]
-    return dataset.artifacts.build("forecast", inputs, make)
+    return step.build(inputs, make)
 
 
 def _issued(dataset: Dataset) -> IssuedForecasts:
     return IssuedForecasts(dataset.output / "issued")
 
 
-def _refuse_seen_rows(dataset: Dataset, model: Model, windows: Windows) -> None:
-    if model.card.blueprint.frequency and windows.times[windows.end - 1].max() < model.fitted.until.max():
+def _refuse_seen_rows(dataset: Dataset, model: Fitted, windows: Windows) -> None:
+    if model.card.blueprint.frequency and windows.times[windows.end - 1].max() < model.until:
         raise UserError(
             f"The rows of {dataset.name!r} end before {model.card.trained_until}, up to which version "
             f"{model.card.version} was trained: it has seen what it would forecast. "
@@ -93,7 +98,7 @@ def _refuse_seen_rows(dataset: Dataset, model: Model, windows: Windows) -> None:
         )
 
 
-def _score_issued(dataset: Dataset, model: Model, windows: Windows) -> LiveScore | None:
+def _score_issued(dataset: Dataset, model: Fitted, windows: Windows) -> LiveScore | None:
     steps, units = drift_steps(windows, dataset.settings.drift_steps), model.calibration.units
     scored = _issued(dataset).scored(model.card.champion, windows, steps)
     with files.atomic(dataset.output / "scored_forecasts.parquet") as temporary:

@@ -8,16 +8,17 @@ from filelock import FileLock
 
 from forecast_pipeline.report.index import Overview, index_page
 from forecast_pipeline.stages.report_inputs import ReportInputs
+from forecast_pipeline.stages.step import Step
 from forecast_pipeline.storage import files, records
 from forecast_pipeline.storage.artifacts import Artifact, Artifacts, Summary
-from forecast_pipeline.storage.project import Dataset, Project
+from forecast_pipeline.storage.project import Project
 
 STAGE = "comparison_report"
 FOLDERS = {"figures": "*.svg", "tables": "*.csv"}
 
 
-def comparison_report(dataset: Dataset) -> Artifact:
-    inputs = ReportInputs.current(dataset)
+def comparison_report(step: Step) -> Artifact:
+    dataset, inputs = step.dataset, ReportInputs.of(step)
 
     def make(folder: Path) -> Summary:
         from forecast_pipeline.report.page import write_report  # an unchanged report needs no matplotlib
@@ -27,11 +28,10 @@ def comparison_report(dataset: Dataset) -> Artifact:
         verdict, overview = write_report(evidence, folder)
         return {
             "verdict": str(verdict),
-            "champion": inputs.champion.fingerprint,
             "overview": asdict(overview),
         }
 
-    artifact = dataset.artifacts.build(STAGE, inputs.fingerprints, make)
+    artifact = step.build(inputs.fingerprints, make)
     with FileLock(dataset.project.output / ".reports.lock"):
         _publish(artifact, inputs.champion, dataset.output)
         _publish_index(dataset.project)

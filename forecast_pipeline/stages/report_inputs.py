@@ -10,12 +10,12 @@ from forecast_pipeline.evaluation.backtest import Backtest
 from forecast_pipeline.evaluation.metrics import error_unit
 from forecast_pipeline.report.evidence import Coming, Evidence, Search, Source
 from forecast_pipeline.series.clean_series import Repair
-from forecast_pipeline.series.origins import Origins
-from forecast_pipeline.series.scale import Scaler
 from forecast_pipeline.series.split import Split
 from forecast_pipeline.series.windows import Windows
 from forecast_pipeline.serving.blueprint import Blueprint, Card
+from forecast_pipeline.serving.calibration import Units
 from forecast_pipeline.stages.results import SearchResult
+from forecast_pipeline.stages.step import Step
 from forecast_pipeline.storage import records
 from forecast_pipeline.storage.artifacts import Artifact
 from forecast_pipeline.storage.project import Dataset
@@ -37,18 +37,22 @@ class Issued:
 class ReportInputs:
     dataset: Dataset
     champion: Artifact
-    tested: dict[str, Artifact]  # the `test_metrics` that belong to the champion's entrants
+    tested: dict[str, Artifact]  # the `test_metrics` that belong to the champion's searches
     issued: Issued | None
 
     @classmethod
-    def current(cls, dataset: Dataset) -> "ReportInputs":
-        artifacts, champion = dataset.artifacts, dataset.artifacts.current("champion")
+    def of(cls, step: Step) -> "ReportInputs":
+        champion = step.upstream["champion"]
         tested = {
             name: found
-            for name, final in champion.summary["final_models"].items()
-            if (found := artifacts.find(f"test_metrics/{name}")) and found.summary["final_model"] == final
+            for name in champion.summary["optimizers"]
+            if (found := step.upstream.get(f"test_metrics/{name}"))
+            and found.sources.items() <= champion.sources.items()
         }
-        return cls(dataset, champion, tested, _issued(dataset, champion))
+        forecast = step.upstream.get("forecast")
+        return cls(
+            step.dataset, champion, tested, _issued(step.dataset, champion, forecast) if forecast else None
+        )
 
     @property
     def fingerprints(self) -> list[object]:
@@ -63,15 +67,15 @@ class ReportInputs:
 
     def evidence(self) -> Evidence:
         champion, summary = self.champion, self.champion.summary
-        shaped = self.dataset.artifacts.get("windows", summary["windows"])
-        windows, origins = shaped.read("windows", Windows), shaped.read("origins", Origins)
-        spread = shaped.read("scaler", Scaler).scale[:, 0]
+        shaped = champion.source("windows")
+        windows, spread = shaped.read("windows", Windows), shaped.read("units", Units).unit
+        origins = records.read_arrays(champion.path / "origins.safetensors")["test"]
 
         def column(name: str) -> np.ndarray:
             with pq.ParquetFile(champion.path / "test_predictions.parquet") as file:
                 return file.read([name], use_threads=False)[name].to_numpy()
 
-        backtest = Backtest(windows, origins.test, error_unit(spread), column)
+        backtest = Backtest(windows, origins, error_unit(spread), column)
         # The tables travel without the page, so they carry its warning.
         label = {"perfect_weather": True} if shaped.summary["perfect_weather"] else {}
         return Evidence(
@@ -82,15 +86,16 @@ class ReportInputs:
             metrics=pd.read_parquet(champion.path / "metrics.parquet").assign(**label),
             series_metrics=pd.read_parquet(champion.path / "series_metrics.parquet").assign(**label),
             weights=summary["weights"],
+            intervals=pd.read_parquet(champion.path / "intervals.parquet"),
             fallback=summary["fallback"],
             coverage=summary["coverage"],
-            searches=tuple(self._search(name, key) for name, key in summary["search_results"].items()),
+            searches=tuple(map(self._search, summary["optimizers"])),
             left_out=summary["left_out"],
             coming=self._coming(),
         )
 
     def _source(self, shaped: Artifact, windows: Windows, shown: int) -> Source:
-        snapshot = self.dataset.artifacts.get("scaled_splits", shaped.summary["scaled_splits"])
+        snapshot = shaped.source("scaled_splits")
         # All of the `CleanSeries` but its frame, which may be a million rows.
         series, split = records.read_json(snapshot.path / "series.json"), snapshot.read("split", Split)
         bounds = {
@@ -112,18 +117,18 @@ class ReportInputs:
                 for name, own in rows.items()
             },
             too_short=tuple(shaped.summary["too_short"]),
+            untested=shaped.summary["untested"],
             perfect_weather=shaped.summary["perfect_weather"],
         )
 
-    def _search(self, optimizer: str, fingerprint: str) -> Search:
-        artifact = self.dataset.artifacts.get(f"search_result/{optimizer}", fingerprint)
+    def _search(self, optimizer: str) -> Search:
+        artifact = self.champion.source(f"search_result/{optimizer}")
         result = artifact.read("result", SearchResult)
         assert result.best is not None, "the champion admits only searches with a winner"
         tested = self.tested[optimizer].summary["repeats"] if optimizer in self.tested else []
         by_seed = {scores["seed"]: scores for scores in tested}
         repeats = [
-            {"seed": repeat.seed, "validation": repeat.finalists[0].confirmed.score}
-            | by_seed.get(repeat.seed, {})
+            {"seed": repeat.seed, "validation": repeat.finalists[0].score} | by_seed.get(repeat.seed, {})
             for repeat in result.repeats
             if repeat.finalists
         ]
@@ -131,8 +136,8 @@ class ReportInputs:
             optimizer=optimizer,
             dimensions=result.dimensions,
             trials={repeat.seed: repeat.trials for repeat in result.repeats},
-            params=result.best.finalists[0].params,
-            winner=result.best.finalists[0].confirmed,
+            params=result.best.params,
+            winner=result.best.finalists[0],
             repeats=pd.DataFrame(repeats, columns=["seed", "validation", *TEST_METRICS]).astype(
                 {"mape": float}
             ),
@@ -158,11 +163,9 @@ class ReportInputs:
         )
 
 
-def _issued(dataset: Dataset, champion: Artifact) -> Issued | None:
-    if (forecast := dataset.artifacts.find("forecast")) is None:
-        return None
+def _issued(dataset: Dataset, champion: Artifact, forecast: Artifact) -> Issued:
     folder, events = dataset.versions.path(forecast.summary["model_version"]), dataset.versions.state().events
     card = records.read(folder, "model", Card) if folder.exists() else None
     explain = events and (card is None or card.champion != champion.fingerprint)
     reason = f"The last decision was: {events[-1].action}. {events[-1].reason}" if explain else ""
-    return Issued(forecast, dataset.artifacts.current("clean_series"), card, reason)
+    return Issued(forecast, forecast.source("clean_series"), card, reason)

@@ -1,9 +1,10 @@
 """What the stages of one run share: its deadline, and where progress goes."""
 
 import math
+import sys
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from forecast_pipeline.settings import Settings
 
@@ -15,6 +16,7 @@ class Progress:
     total: int = 0
     best: float = math.inf
     seconds_left: float | None = None
+    notice: bool = False  # it is to stay on the screen
 
     def __str__(self) -> str:
         parts = [f"trial {self.done} of {self.total}"] if self.total else []
@@ -23,10 +25,16 @@ class Progress:
         return f"{self.label}: {', '.join(parts)}" if parts else self.label
 
 
+def print_notices(progress: Progress) -> None:
+    if progress.notice:
+        print(progress, file=sys.stderr)
+
+
 @dataclass(frozen=True)
 class Run:
     report: Callable[[Progress], None] = lambda progress: None
     deadline: float | None = None  # on the clock of `time.time`; by default `time_limit` from now
+    promote: bool = False  # deploy the champion without the gate, and over a pin
 
     def deadline_for(self, settings: Settings) -> float:
         return self.deadline or time.time() + (settings.time_limit or math.inf)
@@ -38,4 +46,4 @@ class Run:
         """The run of the first of `parts` jobs that split the time left, less `reserve` seconds, equally."""
         if self.deadline is None:
             return self
-        return Run(self.report, time.time() + max(0.0, self.seconds_left() - reserve) / parts)
+        return replace(self, deadline=time.time() + max(0.0, self.seconds_left() - reserve) / parts)

@@ -6,31 +6,32 @@ import time
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import numpy as np
-
+from forecast_pipeline.evaluation.selection import Forecasts
 from forecast_pipeline.fingerprints import fingerprint
 from forecast_pipeline.models.outcomes import Weights
 from forecast_pipeline.models.recipe import Recipe
 from forecast_pipeline.schema import part
-from forecast_pipeline.search.confirm import best_trials, confirm
+from forecast_pipeline.search.confirm import best_trials
 from forecast_pipeline.search.loop import Search, Trial
 from forecast_pipeline.search.settings import SearchSettings
 from forecast_pipeline.search.space import Params, Space, build_space
 from forecast_pipeline.search.time_budget import TimeBudget
+from forecast_pipeline.stages.finalists import confirmed
 from forecast_pipeline.stages.fine_tuning import fine_tuning
-from forecast_pipeline.stages.results import Finalist, Repeat, SearchResult, finalist_key
+from forecast_pipeline.stages.results import Repeat, SearchResult, write_forecasts
 from forecast_pipeline.stages.run import Progress, Run
+from forecast_pipeline.stages.step import Step
 from forecast_pipeline.stages.task import Task
 from forecast_pipeline.storage import records
 from forecast_pipeline.storage.artifacts import CODE_VERSIONS, Artifact, Summary
-from forecast_pipeline.storage.project import Dataset
 
 PUBLISH_EVERY = 3.0  # seconds
 
 
-def search_result(dataset: Dataset, optimizer: str, run: Run = Run()) -> Artifact:
+def search_result(step: Step) -> Artifact:
     """A search that fails is stored as failed, so that the other optimizers still get their report."""
-    settings, task = dataset.settings, Task(dataset, dataset.artifacts.current("windows"))
+    dataset, optimizer, run = step.dataset, step.variant, step.run
+    settings, task = dataset.settings, Task(dataset, step.upstream["windows"])
     searching, shape = part(settings, SearchSettings), task.artifact.summary
     space = build_space(
         part(settings, Recipe), settings.space, settings.default_space, shape["lookback"], shape["season"]
@@ -40,19 +41,18 @@ def search_result(dataset: Dataset, optimizer: str, run: Run = Run()) -> Artifac
         space, start_from = fine_tuning(task, space, Path(settings.init_from))
     # Searches with the same terms are a fair comparison, whatever their optimizer.
     terms = fingerprint(
-        task.artifact.fingerprint,
-        CODE_VERSIONS["anchor"],
+        task.fingerprints,
+        CODE_VERSIONS["search_result"],
         space,
         dataclasses.replace(searching, space={}),
         settings.ensemble,
         start_from,
     )
-    stage = f"search_result/{optimizer}"
 
     def make(folder: Path) -> Summary:
         started, deadline = time.perf_counter(), run.deadline_for(settings)
         earlier = (
-            a.summary["params"] for a in dataset.artifacts.history(stage) if a.summary["terms"] != terms
+            a.summary["params"] for a in dataset.artifacts.history(step.stage) if a.summary["terms"] != terms
         )
         previous = next(filter(None, earlier), None) if settings.warm_start else None
         searcher = Searcher(task, optimizer, space, terms, run, previous, start_from)
@@ -64,9 +64,8 @@ def search_result(dataset: Dataset, optimizer: str, run: Run = Run()) -> Artifac
             optimizer, dict(space.dimensions), tuple(repeats), settings.ensemble, settings.init_from
         )
         records.write(folder, "result", result)
-        records.write_arrays(folder / "valid.safetensors", searcher.forecasts)
+        write_forecasts(folder, "valid", searcher.forecasts)
         return _summary(result, searcher.complete) | {
-            "windows": task.artifact.fingerprint,
             "terms": terms,
             "device": task.workers.device,
             "workers": task.workers.count,
@@ -74,7 +73,7 @@ def search_result(dataset: Dataset, optimizer: str, run: Run = Run()) -> Artifac
             "wall_seconds": time.perf_counter() - started,
         }
 
-    artifact = dataset.artifacts.build(stage, [terms, optimizer], make)
+    artifact = step.build([terms, optimizer], make, [task.artifact, task.anchor])
     if not dataset.project.trials.database.exists():
         dataset.project.trials.publish()
     return artifact
@@ -89,7 +88,7 @@ class Searcher:
     run: Run
     previous_winner: Params | None
     start_from: Weights | None
-    forecasts: dict[str, np.ndarray] = field(default_factory=dict)
+    forecasts: dict[str, Forecasts] = field(default_factory=dict)
     complete: bool = True
 
     def repeat(self, settings: SearchSettings, deadline: float) -> Repeat:
@@ -113,23 +112,19 @@ class Searcher:
 
         self.run.report(Progress(f"{label}: confirming the best settings"))
         ample = search.complete and budget.affords_confirmation()
-        best = best_trials(trials, settings.finalists if ample else 1)
-        results = confirm(
-            [self.space.recipe(trial.params) for trial in best],
-            trainer,
-            seed=settings.seed,
-            seeds=settings.confirm_seeds if ample else 1,
-            averaged=dataset.settings.ensemble,
-            deadline=budget.confirmation_deadline(),
-            start_from=self.start_from,
+        best = {
+            f"{search_id}/{own.number}": own
+            for own in best_trials(trials, settings.finalists if ample else 1)
+        }
+        recipes = {key: self.space.recipe(trial.params) for key, trial in best.items()}
+        seeds, until = settings.confirm_seeds if ample else 1, budget.confirmation_deadline()
+        found, forecasts = confirmed(self.task, recipes, settings.seed, seeds, until, self.start_from)
+        self.forecasts |= forecasts
+        finalists = (dataclasses.replace(finalist, trial=best[key].number) for key, finalist in found.items())
+        repeat = Repeat(
+            search_id, settings.seed, tuple(trials), tuple(sorted(finalists, key=lambda own: own.score))
         )
-        confirmed = [
-            (Finalist(t.number, t.params, r[0]), r[1]) for t, r in zip(best, results, strict=True) if r
-        ]
-        confirmed.sort(key=lambda pair: pair[0].confirmed.score)
-        repeat = Repeat(search_id, settings.seed, tuple(trials), tuple(finalist for finalist, _ in confirmed))
-        self.forecasts |= {finalist_key(repeat, finalist): forecast for finalist, forecast in confirmed}
-        on_time = deadline == math.inf or all(result and result[0].whole for result in results)
+        on_time = deadline == math.inf or all(key in found and found[key].whole for key in best)
         self.complete &= ample and on_time
         return repeat
 
@@ -163,9 +158,7 @@ def _summary(result: SearchResult, complete: bool) -> Summary:
             error = "The best settings diverged when trained at full length. Lower `learning_rate`."
         else:
             error = "The time limit ended the search before any network was ready. Raise it, or run again."
-    confirmation = sum(
-        finalist.confirmed.seconds for repeat in result.repeats for finalist in repeat.finalists
-    )
+    confirmation = sum(finalist.seconds for repeat in result.repeats for finalist in repeat.finalists)
     return {
         "status": "partial" if not complete else "failed" if error else "finished",
         "complete": complete,
@@ -177,6 +170,6 @@ def _summary(result: SearchResult, complete: bool) -> Summary:
         "seconds": sum(trial.seconds for trial in trials) + confirmation,
         "search_id": best and best.search_id,
         "trial": best and best.finalists[0].trial,
-        "params": best and best.finalists[0].params,
-        "score": best and best.finalists[0].confirmed.score,
+        "params": best and best.params,
+        "score": best and best.finalists[0].score,
     }

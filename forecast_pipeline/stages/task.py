@@ -1,26 +1,33 @@
-"""A dataset's windows with what every later stage derives from them: truths, foundations, training data."""
+"""A dataset's windows with what every later stage derives from them: truths, trainings and forecasts."""
 
 import time
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
 from forecast_pipeline.errors import UserError
-from forecast_pipeline.evaluation.metrics import Truth, error_unit, naive_errors
+from forecast_pipeline.evaluation.metrics import Truth, error_unit, measure, naive_errors
+from forecast_pipeline.evaluation.own_limits import Limits
+from forecast_pipeline.evaluation.selection import Forecasts, Selection
 from forecast_pipeline.fingerprints import fingerprint
+from forecast_pipeline.forecasters.base import Forecaster, Predictor, forecast_all
+from forecast_pipeline.models.anchor import Anchor
 from forecast_pipeline.models.examples import TrainingData
-from forecast_pipeline.models.foundation import Foundation, Penalties
 from forecast_pipeline.models.one_thread import one_thread
 from forecast_pipeline.models.parameters import weights_of, with_weights
+from forecast_pipeline.models.training import Penalties, Training
 from forecast_pipeline.schema import part
 from forecast_pipeline.search.settings import ComputeSettings
 from forecast_pipeline.search.trainer import Trainer
 from forecast_pipeline.search.workers import Workers, workers_for
+from forecast_pipeline.series.learnt import Learnt
 from forecast_pipeline.series.origins import Origins
-from forecast_pipeline.series.scale import Scaler
 from forecast_pipeline.series.windows import Windows
+from forecast_pipeline.serving.calibration import Units
+from forecast_pipeline.serving.fitting import fit_all
 from forecast_pipeline.storage import records
 from forecast_pipeline.storage.artifacts import CODE_VERSIONS, Artifact, Summary
 from forecast_pipeline.storage.project import Dataset
@@ -41,18 +48,30 @@ class Task:
         return self.artifact.read("origins", Origins)
 
     @cached_property
-    def spread(self) -> np.ndarray:
-        """Per series, the scale of its training rows."""
-        return self.artifact.read("scaler", Scaler).scale[:, 0]
+    def units(self) -> Units:
+        return self.artifact.read("units", Units)
 
     @property
-    def unit(self) -> np.ndarray:
-        return error_unit(self.spread)
+    def fingerprints(self) -> list[object]:
+        """Of all that forecasts on these windows depend on, besides their own forecaster."""
+        return [self.artifact.fingerprint, CODE_VERSIONS["anchor"]]
 
     def truth(self, origins: np.ndarray) -> Truth:
         windows = self.windows
-        naive = naive_errors(windows, self.origins.fold_stops[0])
-        return Truth(windows.scored(origins), windows.series_of(origins), naive, self.unit)
+        naive = naive_errors(windows, self.origins.reference_stops(windows))
+        return Truth(windows.scored(origins), windows.series_of(origins), naive, error_unit(self.units.unit))
+
+    def limits(self, origins: np.ndarray) -> Limits:
+        return Limits.at(self.windows, origins, self.dataset.settings)
+
+    def scores(self, forecasts: Forecasts) -> dict[str, float | None]:
+        return measure(
+            self.limits(forecasts.origins).points(forecasts.forecast), self.truth(forecasts.origins)
+        )
+
+    def selection(self, valid: Mapping[str, Forecasts]) -> Selection:
+        origins = self.origins.valid
+        return Selection(self.windows, origins, self.truth(origins), self.limits(origins), valid)
 
     @cached_property
     def workers(self) -> Workers:
@@ -65,57 +84,77 @@ class Task:
     @cached_property
     def trainer(self) -> Trainer:
         """Trains on each fold's training rows and scores on its validation rows."""
-        fitness = self.dataset.settings.fitness
-        if fitness == "mape" and not self.truth(self.origins.valid).has_mape:
+        fitness, origins = self.dataset.settings.fitness, self.origins
+        if fitness == "mape" and not self.truth(origins.valid).has_mape:
             raise UserError("`fitness` is 'mape', but some validation values are zero or near it. Use 'mae'.")
+        unit = error_unit(self.units.unit)
         folds = tuple(
-            foundation.fold(self.origins.valid[places], places, self.unit)
-            for foundation, places in self.folds
+            replace(
+                training.fold, valid=training.validation(origins.valid[origins.valid_fold == index], unit)
+            )
+            for index, training in enumerate(self.folds)
         )
-        key = fingerprint(self._anchor.fingerprint, CODE_VERSIONS["search_result"], fitness)
+        key = fingerprint(self.anchor.fingerprint, CODE_VERSIONS["search_result"], fitness)
         return Trainer(TrainingData(key, folds, fitness), self.workers, self.cache)
 
     @cached_property
-    def folds(self) -> list[tuple[Foundation, np.ndarray]]:
-        """Each fold's foundation, and the positions of its origins among all validation origins."""
-        return [
-            (self._foundation(f"fold{index}", stops), np.flatnonzero(self.origins.valid_fold == index))
-            for index, stops in enumerate(self.origins.fold_stops)
-        ]
+    def folds(self) -> list[Training]:
+        return [self._training(f"fold{index}", stops) for index, stops in enumerate(self.origins.fold_stops)]
 
-    def tested_foundation(self, refit: bool) -> Foundation:
+    @cached_property
+    def refit(self) -> Training:
         """That of the models whose test scores are quoted."""
-        return self._foundation("refit", self.origins.refit_stops) if refit else self.folds[0][0]
+        return (
+            self._training("refit", self.origins.refit_stops)
+            if self.dataset.settings.refit
+            else self.folds[0]
+        )
+
+    def validated(
+        self, by_fold: Sequence[Mapping[str, Predictor]], origins: np.ndarray
+    ) -> dict[str, Forecasts]:
+        """Some validation origins, each forecast by the predictors of its fold."""
+        folds, parts = self.origins.valid_fold[np.searchsorted(self.origins.valid, origins)], []
+        for index in np.unique(folds):
+            parts.append(self._forecasts(by_fold[index], self.folds[index], origins[folds == index]))
+        return {name: Forecasts.joined([own[name] for own in parts]) for name in by_fold[0]}
+
+    def tested(self, forecasters: Mapping[str, Forecaster], origins: np.ndarray) -> dict[str, Forecasts]:
+        """Refitted on the rows before the test. A network that diverges there is absent."""
+        return self._forecasts(
+            fit_all(forecasters, self.refit, self.workers, self.cache), self.refit, origins
+        )
 
     @property
     def penalties(self) -> Penalties:
-        return {name: tuple(values) for name, values in self._anchor.summary["penalties"].items()}
-
-    @property
-    def linear_seconds(self) -> dict[str, float]:
-        """The two are solved together, and each is charged half."""
-        return dict.fromkeys(self.penalties, self._anchor.summary["seconds"] / len(self.penalties))
-
-    def _foundation(self, name: str, stops: np.ndarray) -> Foundation:
-        foundation = Foundation.unfitted(self.windows, stops)
-        with_weights(foundation.baselines, records.read_arrays(self._anchor.path / f"{name}.safetensors"))
-        return foundation
+        return {name: tuple(values) for name, values in self.anchor.summary["penalties"].items()}
 
     @cached_property
-    def _anchor(self) -> Artifact:
-        """The linear models, solved once for the baselines and for all trials."""
+    def anchor(self) -> Artifact:
+        """The linear models, solved once for all forecasters and all trials."""
 
         # Threads that shared their cores with the starting workers took twice as long as one.
         @one_thread()
         def make(folder: Path) -> Summary:
             self.workers.warm_up()
             origins, started = self.origins, time.perf_counter()
-            first, penalties = Foundation.tuned(self.windows, origins.fold_stops[0], origins.valid)
-            records.write_arrays(folder / "fold0.safetensors", weights_of(first.baselines))
-            others = {f"fold{index}": stops for index, stops in enumerate(origins.fold_stops) if index}
-            for name, stops in (others | {"refit": origins.refit_stops}).items():
-                baselines = Foundation.fit(self.windows, stops, penalties).baselines
-                records.write_arrays(folder / f"{name}.safetensors", weights_of(baselines))
+            stops = {f"fold{index}": own for index, own in enumerate(origins.fold_stops)}
+            penalties: Penalties | np.ndarray = origins.valid
+            for name, own in (stops | {"refit": origins.refit_stops}).items():
+                training, penalties = Training.fit(self.windows, own, penalties)
+                arrays = weights_of(training.anchor) | {"held_out": np.asarray(training.held_out)}
+                records.write_arrays(folder / f"{name}.safetensors", arrays)
             return {"penalties": penalties, "seconds": time.perf_counter() - started}
 
-        return self.dataset.artifacts.build("anchor", [self.artifact.fingerprint], make)
+        return self.dataset.artifacts.build("anchor", [self.artifact.fingerprint], make, [self.artifact])
+
+    def _training(self, name: str, stops: np.ndarray) -> Training:
+        arrays = records.read_arrays(self.anchor.path / f"{name}.safetensors")
+        held_out, anchor = arrays.pop("held_out"), Anchor(self.windows.layout, Learnt.of(self.windows, stops))
+        return Training(self.windows, stops, with_weights(anchor, arrays), held_out)
+
+    def _forecasts(
+        self, predictors: Mapping[str, Predictor], training: Training, origins: np.ndarray
+    ) -> dict[str, Forecasts]:
+        found = forecast_all(predictors, training.anchor, self.windows, origins) if predictors else {}
+        return {name: Forecasts(origins, forecast) for name, forecast in found.items()}

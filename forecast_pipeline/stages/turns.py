@@ -7,10 +7,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from forecast_pipeline.errors import UserError
-from forecast_pipeline.stages.data import Provenance
 from forecast_pipeline.stages.run import Progress, Run
-from forecast_pipeline.storage.artifacts import Artifact
 from forecast_pipeline.storage.project import Dataset
 
 POLL_SECONDS = 0.1
@@ -28,15 +25,9 @@ def training_turn(dataset: Dataset, run: Run) -> AbstractContextManager[None]:
 
 
 def tuning_turn(dataset: Dataset, run: Run) -> AbstractContextManager[None]:
-    """Each stage reads the dataset's current results, so two tunes of it would mix their settings."""
+    """Two tunes of one dataset would mix their searches in the champion."""
     waiting = Progress(f"{dataset.name}: waiting for another run of this dataset to end")
     return _turn(dataset.output / ".tuning.lock", Run(run.report), waiting)
-
-
-def require_own_reading(raw: Artifact, snapshot: Artifact) -> None:
-    """A refresh takes no turn. If it came between a tune's first steps, the tune may hold another target."""
-    if raw.read("origin", Provenance).reading != snapshot.read("origin", Provenance).reading:
-        raise UserError("Another run read this file with other settings at the same moment. Run again.")
 
 
 @contextmanager

@@ -1,7 +1,7 @@
 """Each stage's result, in a folder named by the fingerprint of what it was made from."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -16,31 +16,50 @@ Summary = dict[str, Any]
 
 # Raise a stage's number when the same inputs would give another result. Everything downstream follows.
 CODE_VERSIONS = {
-    "raw_series": "1",
-    "clean_series": "1",
-    "scaled_splits": "1",
-    "windows": "1",
-    "anchor": "1",
-    "baselines": "1",
-    "search_result": "1",
-    "final_model": "1",
-    "test_metrics": "1",
-    "champion": "1",
-    "comparison_report": "1",
-    "deployed_model": "1",
-    "forecast": "1",
+    "raw_series": "2",
+    "clean_series": "2",
+    "scaled_splits": "2",
+    "windows": "2",
+    "anchor": "2",
+    "baselines": "2",
+    "forecaster": "2",
+    "search_result": "2",
+    "final_model": "2",
+    "test_metrics": "2",
+    "champion": "2",
+    "comparison_report": "2",
+    "deployed_model": "2",
+    "forecast": "2",
 }
+
+
+def code_version(stage: str) -> str:
+    return CODE_VERSIONS[stage.partition("/")[0]]
 
 
 @dataclass(frozen=True)
 class Artifact:
-    path: Path
-    summary: Summary  # plain JSON values that describe the result
-    cached: bool = True
+    root: Path
+    stage: str
+    fingerprint: str
+    summary: Summary = field(compare=False)  # plain JSON values that describe the result
+    cached: bool = field(default=True, compare=False)
 
     @property
-    def fingerprint(self) -> str:
-        return self.path.name
+    def path(self) -> Path:
+        return self.root / self.stage / self.fingerprint
+
+    @property
+    def sources(self) -> dict[str, str]:
+        """By stage, the fingerprints of the results that it was made from."""
+        return self.summary["sources"]
+
+    def source(self, stage: str) -> "Artifact":
+        return Artifacts(self.root).get(stage, self.sources[stage])
+
+    @property
+    def outdated(self) -> bool:
+        return self.summary["code_version"] != code_version(self.stage)
 
     @property
     def preview(self) -> Path:
@@ -57,14 +76,20 @@ class Artifacts:
 
     root: Path
 
-    def build(self, stage: str, inputs: Sequence[object], make: Callable[[Path], Summary]) -> Artifact:
+    def build(
+        self,
+        stage: str,
+        inputs: Sequence[object],
+        make: Callable[[Path], Summary],
+        sources: Sequence[Artifact] = (),
+    ) -> Artifact:
         """Make this the stage's current result. `make` fills a folder, unless the inputs were seen before.
 
         A summary with `complete: False` is kept under a name of its own, so the next run tries again.
         """
         folder = self.root / stage
         folder.mkdir(parents=True, exist_ok=True)
-        path = folder / fingerprint(CODE_VERSIONS[stage.partition("/")[0]], *inputs)
+        path = folder / fingerprint(code_version(stage), *inputs)
         with self.lock(stage):
             if not (cached := path.exists()):
                 # The lock makes this folder ours, even if a crash left it behind.
@@ -72,7 +97,8 @@ class Artifacts:
                 files.remove(scratch)
                 scratch.mkdir()
                 try:
-                    summary = make(scratch)
+                    summary = make(scratch) | {"code_version": code_version(stage)}
+                    summary["sources"] = {source.stage: source.fingerprint for source in sources}
                     (scratch / "summary.json").write_text(records.to_json(summary), encoding="utf-8")
                     if not summary.get("complete", True):
                         path = folder / fingerprint(path.name, summary)
@@ -97,8 +123,7 @@ class Artifacts:
         )
 
     def get(self, stage: str, name: str) -> Artifact:
-        path = self.root / stage / name
-        return Artifact(path, records.read_json(path / "summary.json"))
+        return Artifact(self.root, stage, name, records.read_json(self.root / stage / name / "summary.json"))
 
     def find(self, stage: str) -> Artifact | None:
         pointer = self.root / stage / "current.json"

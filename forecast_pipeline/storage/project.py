@@ -70,12 +70,12 @@ class Project:
 
     def dataset_names(self) -> list[str]:
         """Never raises over one broken dataset. A file that only serves as a `weather_file` is none."""
-        weather = self._named("weather_file")
+        weather = self.named("weather_file")
         return sorted({safe_name(path) for path in self._entries() if path.resolve() not in weather})
 
     def inputs(self) -> list[Path]:
         """Every file and folder that a dataset reads."""
-        return [*self._entries(), *self._named("file"), *self._named("weather_file")]
+        return [*self._entries(), *self.named("file"), *self.named("weather_file")]
 
     def dataset(self, name: str, overrides: Mapping[str, Any] | None = None) -> Dataset:
         if not self._entries(name):
@@ -109,7 +109,7 @@ class Project:
         """Where a DataFrame's rows are kept: apart from the user's files, so that it replaces none."""
         return self.data / "_frames" / f"{safe_name(Path(name.replace('/', '_') + '.parquet'))}.parquet"
 
-    def _named(self, key: str) -> set[Path]:
+    def named(self, key: str) -> set[Path]:
         """The paths that readable TOMLs give for a setting."""
         paths: set[Path] = set()
         for toml in (path for path in self._entries() if path.suffix == ".toml"):

@@ -14,9 +14,10 @@ import safetensors.numpy
 from pydantic import TypeAdapter
 
 from forecast_pipeline.errors import UserError
+from forecast_pipeline.storage import format_1
 
 T = TypeVar("T")
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _adapter = cache(TypeAdapter)
 
 
@@ -27,9 +28,11 @@ def to_json(values: Mapping[str, Any]) -> str:
 
 def from_json(text: str, origin: Path) -> dict[str, Any]:
     values = json.loads(text)
-    if (version := values.pop("format_version", None)) != FORMAT_VERSION:
+    if (version := values.pop("format_version", None)) == 1:
+        return format_1.converted(origin, values)
+    if version != FORMAT_VERSION:
         raise UserError(
-            f"{origin} has format version {version}, and this release reads version {FORMAT_VERSION}. "
+            f"{origin} has format version {version}, and this release reads up to {FORMAT_VERSION}. "
             "Upgrade forecast-pipeline."
         )
     return values

@@ -5,10 +5,8 @@ from pathlib import Path
 
 from safetensors import safe_open
 
-from forecast_pipeline.models.outcomes import Curve, Outcome
+from forecast_pipeline.models.outcomes import Curve, Outcome, Weights
 from forecast_pipeline.storage import files, records
-
-WEIGHT = "weight:"
 
 
 @dataclass(frozen=True)
@@ -21,20 +19,17 @@ class TrialCache:
             return None
         with safe_open(path, "numpy") as file:
             stored, arrays = records.from_json(file.metadata()["outcome"], path), records.read_arrays(path)
-        weights = {
-            name.removeprefix(WEIGHT): array for name, array in arrays.items() if name.startswith(WEIGHT)
-        }
-        return Outcome(
-            stored["status"],
-            records.parse(Curve, stored["curve"]),
-            arrays.get("predictions"),
-            weights or None,
-        )
+        folds: dict[int, Weights] = {}
+        for name, array in arrays.items():
+            fold, _, own = name.partition("/")
+            folds.setdefault(int(fold), {})[own] = array
+        weights = tuple(folds[fold] for fold in sorted(folds))
+        return Outcome(stored["status"], records.parse(Curve, stored["curve"]), weights)
 
     def __setitem__(self, key: str, outcome: Outcome) -> None:
-        arrays = {WEIGHT + name: array for name, array in (outcome.weights or {}).items()}
-        if outcome.predictions is not None:
-            arrays["predictions"] = outcome.predictions
+        arrays = {
+            f"{i}/{name}": array for i, fold in enumerate(outcome.weights) for name, array in fold.items()
+        }
         stored = records.to_json({"status": outcome.status, "curve": outcome.curve})
         with files.atomic(self.folder / f"{key}.safetensors") as temporary:
             records.write_arrays(temporary, arrays, {"outcome": stored})

@@ -17,8 +17,8 @@ from filelock import FileLock
 
 from forecast_pipeline.search.loop import Trial
 from forecast_pipeline.storage import files
-from forecast_pipeline.storage.records import FORMAT_VERSION
 
+FORMAT_VERSION = 1
 SCHEMA = pa.schema(
     {
         "dataset": pa.string(),

@@ -11,6 +11,7 @@ from forecast_pipeline.defs.instance import open_instance
 from forecast_pipeline.defs.local import run_refresh, run_retrain, run_tune
 from forecast_pipeline.errors import UserError
 from forecast_pipeline.stages import data, search
+from forecast_pipeline.stages.order import materialize
 from forecast_pipeline_tests.defs.operating import Operator, trials_of, write_dataset
 from forecast_pipeline_tests.samples import hourly_load
 
@@ -80,7 +81,7 @@ def test_a_tune_stops_if_another_run_reads_another_target_in_its_midst(tmp_path,
     clean = data.clean_series
 
     def after_a_refresh(dataset):
-        data.raw_series(project.dataset("load"))
+        materialize(project.dataset("load"), "raw_series")
         return clean(dataset)
 
     monkeypatch.setattr(data, "clean_series", after_a_refresh)

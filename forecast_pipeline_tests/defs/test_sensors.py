@@ -10,7 +10,7 @@ import pytest
 from forecast_pipeline.defs import recovery
 from forecast_pipeline.defs.graph import POOL
 from forecast_pipeline.defs.recovery import running
-from forecast_pipeline.stages.tune import tune
+from forecast_pipeline.stages.order import tune_here
 from forecast_pipeline.storage.project import Project
 from forecast_pipeline_tests.defs.operating import Operator, write_dataset
 from forecast_pipeline_tests.samples import hourly_load
@@ -21,7 +21,7 @@ ROWS = hourly_load(600)
 @pytest.fixture(scope="module")
 def tuned(tmp_path_factory):
     project = write_dataset(tmp_path_factory.mktemp("tuned"), ROWS[:480])
-    tune(project.dataset("load"))
+    tune_here(project.dataset("load"))
     return project
 
 
@@ -77,7 +77,7 @@ def test_revised_weather_refreshes_the_forecast(tmp_path):
         tmp_path, rows[:480], target="load", future_covariates=["temperature"], weather_file="weather.csv"
     )
     weather.to_csv(project.data / "weather.csv", index=False)
-    tune(project.dataset("load"))
+    tune_here(project.dataset("load"))
     operator = ready(project)
     assert not operator.sense("new_rows")[1]
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from forecast_pipeline.evaluation.metrics import Truth
+from forecast_pipeline.evaluation.metrics import Truth, measure
 from forecast_pipeline.evaluation.tables import leaderboard, series_table
 
 # A small series and one a thousand times its size.
@@ -10,7 +10,7 @@ MODELS = {"linear": np.array([[3.0, 4], [1000, 0]]), "champion": np.array([[1.0,
 
 
 def test_a_panel_ranks_by_scaled_error_and_not_by_its_largest_series():
-    table = leaderboard(MODELS, TRUTH, {"linear": 2.0})
+    table = leaderboard([{"model": name, **measure(values, TRUTH)} for name, values in MODELS.items()])
     assert table["model"].tolist() == ["champion", "linear"]
     assert table["rmse"].tolist() == pytest.approx([np.sqrt(900 / 3), np.sqrt(8 / 3)])
 

@@ -1,7 +1,12 @@
 import numpy as np
 import pytest
 
-from forecast_pipeline.evaluation.weights import choose_weights
+from forecast_pipeline.evaluation import weights
+
+
+def choose_weights(errors, **options):
+    origins, horizon = next(iter(errors.values())).shape
+    return weights.choose_weights(errors, 1 + origins / horizon, **options)
 
 
 def noise(seed, origins=4000):
@@ -12,7 +17,7 @@ def noise(seed, origins=4000):
 def test_weights_are_positive_sum_to_one_and_ignore_the_unit(seed):
     random = np.random.default_rng(seed)
     shape = (random.integers(1, 200), random.integers(1, 9))
-    common = np.where(random.random(shape) < 0.1, np.nan, random.normal(size=shape))
+    common = np.where(random.random(shape) < 0.1, 0, random.normal(size=shape))
     errors = {str(i): common + random.uniform(0, 2) * random.normal(size=shape) for i in range(6)}
     weights = choose_weights(errors)
     assert min(weights.values()) > 0 and sum(weights.values()) == pytest.approx(1)

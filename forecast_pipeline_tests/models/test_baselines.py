@@ -3,9 +3,11 @@ import pandas as pd
 import pytest
 import torch
 
+from forecast_pipeline.forecasters import named
+from forecast_pipeline.forecasters.base import forecast_all
 from forecast_pipeline.models.features import Features
-from forecast_pipeline.models.foundation import Foundation
 from forecast_pipeline.models.ridge import Ridge
+from forecast_pipeline.models.training import Training
 from forecast_pipeline_tests.training_data import hourly_windows, wave
 
 
@@ -29,14 +31,16 @@ def test_ridge_equals_a_weighted_regression_of_each_lead_on_its_measured_rows(se
         np.testing.assert_allclose(solved.predict(features)[:, lead], expected, atol=1e-6)
 
 
+def coming(name, windows, origins):
+    training, _ = Training.fit(windows, origins.fold_stops[0], origins.valid)
+    return forecast_all({name: named(name)()}, training.anchor, windows, windows.end)[name].point[0]
+
+
 @pytest.mark.parametrize("median_filter", [1, 5])
 def test_the_naive_forecasts_repeat_the_last_value_and_the_last_day_as_measured(median_filter):
     values = wave()
     windows, origins = hourly_windows(values, horizon=30, median_filter=median_filter)
-    foundation = Foundation.unfitted(windows, origins.fold_stops[0])
-    naive, seasonal = (
-        foundation.predict(foundation.baselines[n], windows.end)[0] for n in ("naive", "seasonal_naive")
-    )
+    naive, seasonal = (coming(name, windows, origins) for name in ("naive", "seasonal_naive"))
     np.testing.assert_allclose(naive, values[-1], rtol=1e-5)
     np.testing.assert_allclose(seasonal, [*values[-24:], *values[-24:-18]], rtol=1e-5)
 
@@ -48,6 +52,5 @@ def test_a_holiday_is_forecast_as_a_sunday_though_no_training_row_held_one():
     noon = {}
     for holidays in (None, "DE"):
         windows, origins = hourly_windows(values, start=times[0], horizon=24, holidays=holidays)
-        foundation, _ = Foundation.tuned(windows, origins.fold_stops[0], origins.valid)
-        noon[holidays] = foundation.predict(foundation.baselines["linear"], windows.end)[0, 12]
+        noon[holidays] = coming("linear", windows, origins)[12]
     assert noon == pytest.approx({None: 140, "DE": 100}, abs=4)

@@ -3,8 +3,9 @@ import pytest
 import torch
 from torch import nn
 
-from forecast_pipeline.models.batches import Batches
+from forecast_pipeline.models.batches import Batch, Batches
 from forecast_pipeline.models.layers import Block, Pool, sinusoids
+from forecast_pipeline.models.lead_features import Leads
 from forecast_pipeline.models.networks import BODIES, seeded_network
 from forecast_pipeline.models.recipe import Structure
 from forecast_pipeline_tests.training_data import training_data, wave
@@ -16,17 +17,30 @@ def fold():
 
 
 def inputs(fold, count=5):
-    return Batches(fold.rows)[torch.as_tensor(fold.train.origins[:count])], torch.as_tensor(
-        fold.train.guides[:count]
+    return Batches(fold.rows)[torch.as_tensor(fold.whole.origins[:count])], torch.as_tensor(
+        fold.whole.given[:count]
     )
 
 
 @pytest.mark.parametrize("model", BODIES)
 @pytest.mark.parametrize("recursive", [False, True])
 def test_an_untrained_network_is_its_anchor(fold, model, recursive):
-    network = seeded_network(Structure(model=model, lookback=24, recursive=recursive), fold.rows.layout, 0)
+    network = seeded_network(
+        Structure(model=model, lookback=24, head="correction", recursive=recursive), fold.rows.layout, 0
+    )
     batch, guides = inputs(fold)
-    assert torch.equal(network(batch, guides), guides[..., 0])
+    assert torch.equal(network(batch, guides, None), guides[..., :1])
+
+
+@pytest.mark.parametrize("model", BODIES)
+def test_an_untrained_per_lead_head_is_a_normal_distribution_around_its_anchor(fold, model):
+    network = seeded_network(Structure(model=model, lookback=24), fold.rows.layout, 0)
+    batch, leads = (
+        kind(*map(torch.as_tensor, own))
+        for kind, own in ((Batch, fold.valid.batch), (Leads, fold.valid.leads))
+    )
+    deviations = (network(batch, None, leads).detach() - leads.base[..., None]) / leads.unit[..., None]
+    np.testing.assert_allclose(deviations[3, 2, [0, 3, 7, 11]], [0, -1.2816, 0, 1.2816], atol=1e-3)
 
 
 @pytest.mark.parametrize("positions", ["sinusoidal", "learned", "channel"])
@@ -63,5 +77,5 @@ def test_a_recursive_network_feeds_its_first_step_back(fold):
     first = network.emit(batch, guides)
     moved = batch._replace(target=torch.cat([batch.target, first], dim=1), clock=batch.clock[:, 1:])
     torch.testing.assert_close(
-        network(batch, guides)[:, :2], torch.cat([first, network.emit(moved, guides)], 1)
+        network(batch, guides, None)[:, :2, 0], torch.cat([first, network.emit(moved, guides)], 1)
     )

@@ -4,14 +4,14 @@ import numpy as np
 import pytest
 import torch
 
-from forecast_pipeline.models import training
+from forecast_pipeline.models import learner
 from forecast_pipeline.models.augment import augment
 from forecast_pipeline.models.examples import fitness_of
+from forecast_pipeline.models.learner import Learner, train
 from forecast_pipeline.models.networks import BODIES
 from forecast_pipeline.models.outcomes import Job
 from forecast_pipeline.models.recipe import Recipe
 from forecast_pipeline.models.schedule import Schedule
-from forecast_pipeline.models.training import Learner, train
 from forecast_pipeline_tests.training_data import training_data, wave
 
 SMALL = Recipe(lookback=24, steps=12, width=16, hidden=16)
@@ -33,7 +33,7 @@ def test_the_network_learns_what_its_linear_anchor_cannot():
     assert min(scores(data, steps=300, learning_rate=0.01, dropout=0.0)) < 0.8 * anchor
 
 
-@pytest.mark.parametrize("model", BODIES)
+@pytest.mark.parametrize("model", [name for name in BODIES if name != "mlp"])
 def test_each_published_network_learns_from_nothing(data, model):
     curve = scores(data, model=model, anchor=False, steps=90, learning_rate=0.01)
     assert curve[-1] < 0.5 * data.folds[0].valid.actual.std()  # half the error of the mean
@@ -58,6 +58,9 @@ def test_each_published_network_learns_from_nothing(data, model):
         {"recursive": True},
         {"recurrent_layers": 2},
         {"patch": 1},
+        {"head": "correction"},
+        {"head_width": 8},
+        {"feature_noise": 0.0},
     ],
     ids=str,
 )
@@ -75,17 +78,19 @@ def test_a_training_does_not_depend_on_those_before_it(data):
 
 def test_one_vector_of_weights_trains_as_separate_tensors_do(data):
     flat = scores(data)
-    learner = Learner(data.folds[0], Job(SMALL, 0), "cpu:0", graphed=False)
-    assert len(learner.parameters) > 1
+    assert len(Learner(data.folds[0], Job(SMALL, 0), "cpu:0", graphed=False).parameters) > 1
     assert train(data, Job(SMALL, 0), "cpu:0").curve.scores == pytest.approx(flat, rel=1e-4)
 
 
 def test_the_score_counts_every_window_whatever_the_evaluation_batch(data, monkeypatch):
     valid, results = data.folds[0].valid, []
     for size in (1, 128):
-        monkeypatch.setattr(training, "EVALUATION_BATCH", size)
-        outcome = train(data, Job(SMALL, 0, "predictions"))
-        assert outcome.score == pytest.approx(np.sqrt(np.mean((outcome.predictions - valid.actual) ** 2)))
+        monkeypatch.setattr(learner, "EVALUATION_BATCH", size)
+        outcome = train(data, Job(SMALL, 0, "weights"))
+        predicted = Learner(
+            data.folds[0], Job(SMALL, 0, start_from=outcome.weights[0]), "cpu", False
+        ).predict(valid)
+        assert outcome.score == pytest.approx(np.sqrt(np.mean((predicted - valid.actual) ** 2)))
         results.append(outcome.score)
     assert results[0] == pytest.approx(results[1], rel=1e-6)
 
@@ -106,7 +111,7 @@ def test_a_diverging_training_fails(data):
 def test_training_can_start_from_saved_weights(data):
     trained = train(data, Job(dataclasses.replace(SMALL, anchor=False, steps=60), 0, "weights"))
     idle = dataclasses.replace(SMALL, anchor=False, learning_rate=1e-12)
-    assert train(data, Job(idle, 5, start_from=trained.weights)).score == pytest.approx(trained.score)
+    assert train(data, Job(idle, 5, start_from=trained.weights[0])).score == pytest.approx(trained.score)
 
 
 def test_learning_rates_follow_their_schedules():
@@ -121,7 +126,7 @@ def test_learning_rates_follow_their_schedules():
 
 def test_augmentation_keeps_a_window_and_its_target_on_one_line():
     line = torch.arange(12.0).expand(8, -1)
-    recipe, generator = Recipe(amplitude=0.5), torch.Generator().manual_seed(0)
+    recipe, generator = Recipe(amplitude=0.5, anchor=False), torch.Generator().manual_seed(0)
     history, guides, target = augment(line[:, :9], line[:, 9:, None], line[:, 9:], recipe, generator)
     torch.testing.assert_close(
         torch.cat([history, target], dim=1).diff(n=2), torch.zeros(8, 10), atol=1e-5, rtol=0

@@ -25,12 +25,12 @@ def dataset(original, tmp_path, rows):
 @pytest.fixture
 def arrive(tmp_path):
     """Replaces the dataset's file, and reads it."""
-    from forecast_pipeline.stages import data
+    from forecast_pipeline.stages.order import materialize
 
     def arrive(frame, **settings):
         dataset = make_dataset(tmp_path, frame, **settings)
-        data.raw_series(dataset)
-        data.clean_series(dataset)
+        materialize(dataset, "raw_series")
+        materialize(dataset, "clean_series")
         return dataset
 
     return arrive

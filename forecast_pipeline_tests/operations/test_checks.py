@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 from forecast_pipeline.series.origins import Origins
-from forecast_pipeline.stages import checks, data
-from forecast_pipeline.stages.forecast import forecast
+from forecast_pipeline.stages import checks
+from forecast_pipeline.stages.order import materialize
 from forecast_pipeline.storage import records
 from forecast_pipeline_tests.samples import hourly_load, tuned_dataset
 
@@ -45,8 +45,8 @@ def test_a_stuck_sensor_is_named_with_its_start(arrive, rows):
 
 def test_a_short_series_warns(arrive, rows):
     short = arrive(rows[:150])
-    data.scaled_splits(short)
-    assert not checks.enough_data(short, data.windows(short)).passed
+    materialize(short, "scaled_splits")
+    assert not checks.enough_data(short, materialize(short, "windows")).passed
 
 
 def test_a_test_window_inside_the_validation_rows_is_found(dataset):
@@ -68,4 +68,4 @@ def test_a_champion_held_far_off_loses_and_its_intervals_miss(tmp_path):
 def test_a_growing_file_is_stale_once_its_forecast_has_run_out(dataset, arrive, hours_behind, fresh):
     start = pd.Timestamp.now().floor("h") - pd.Timedelta(hours=479 + hours_behind)
     later = arrive(hourly_load(start=start))
-    assert checks.data_is_fresh(later, forecast(later)).passed == fresh
+    assert checks.data_is_fresh(later, materialize(later, "forecast")).passed == fresh

@@ -1,20 +1,17 @@
 import pytest
 
 from forecast_pipeline.stages.cleanup import prune
-from forecast_pipeline.stages.deployment import deployed_model
-from forecast_pipeline.stages.forecast import forecast
-from forecast_pipeline.stages.report import comparison_report
+from forecast_pipeline.stages.order import materialize, tune_here
 from forecast_pipeline.stages.run import Run
-from forecast_pipeline.stages.tune import tune
 
 
 @pytest.fixture
 def grown(dataset, arrive, rows):
     """Tuned on two snapshots. Version 3 is deployed, from the second."""
-    deployed_model(arrive(rows[:484]), promote=True)
-    tune(later := arrive(rows[:490]))
-    deployed_model(later, promote=True)
-    forecast(later)
+    materialize(arrive(rows[:484]), "deployed_model", run=Run(promote=True))
+    tune_here(later := arrive(rows[:490]))
+    materialize(later, "deployed_model", run=Run(promote=True))
+    materialize(later, "forecast")
     return later
 
 
@@ -30,18 +27,18 @@ def test_pruning_leaves_all_that_the_current_results_need(grown):
     assert lasting <= contents(grown.output)
 
     reports = []
-    tune(grown, Run(reports.append))
+    tune_here(grown, Run(reports.append))
     assert not reports
-    assert comparison_report(grown).summary["verdict"]
+    assert materialize(grown, "comparison_report").summary["verdict"]
     assert grown.versions.roll_back().version == 2
 
 
 def test_the_deployed_models_champion_stays_with_its_searches(grown):
     grown.versions.roll_back(1)
-    champion = deployed_model(grown).summary["champion"]
+    champion = materialize(grown, "deployed_model").summary["champion"]
     prune(grown, keep=0)
-    search = grown.artifacts.get("champion", champion).summary["search_results"]["gwo"]
-    assert grown.artifacts.get("search_result/gwo", search).summary["params"]
+    search = grown.artifacts.get("champion", champion).source("search_result/gwo")
+    assert search.summary["params"]
 
 
 def test_a_dry_run_lists_what_a_real_one_removes(grown):

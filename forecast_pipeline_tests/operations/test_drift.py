@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from forecast_pipeline.stages import checks, due
-from forecast_pipeline.stages.forecast import forecast
+from forecast_pipeline.stages.order import materialize
 from forecast_pipeline_tests.samples import hourly_load, tuned_dataset
 
 
@@ -14,7 +14,7 @@ def last_forecast(dataset):
 def test_the_live_error_is_that_of_the_issued_forecasts_on_the_newest_steps(dataset, arrive, rows):
     issued = [last_forecast(dataset)]
     for end in (486, 492, 498):
-        live = forecast(arrive(rows[:end], drift_steps=10)).summary["live"]
+        live = materialize(arrive(rows[:end], drift_steps=10), "forecast").summary["live"]
         issued.append(last_forecast(dataset))
     errors = (np.concatenate(issued[:3]) - rows["load"][480:498])[-10:]
     assert (live["steps"], live["rmse"]) == (10, pytest.approx(np.sqrt(np.mean(errors**2))))
@@ -27,9 +27,9 @@ def test_the_live_error_is_that_of_the_issued_forecasts_on_the_newest_steps(data
 def test_of_two_forecasts_from_one_cutoff_the_later_is_scored(dataset, arrive, rows):
     corrected = rows.copy()
     corrected.loc[479, "load"] += 40
-    forecast(arrive(corrected[:480]))
+    materialize(arrive(corrected[:480]), "forecast")
     reissued = last_forecast(dataset)
-    forecast(arrive(corrected[:486]))
+    materialize(arrive(corrected[:486]), "forecast")
     assert pd.read_parquet(dataset.output / "scored_forecasts.parquet")["forecast"].tolist() == pytest.approx(
         reissued
     )
@@ -39,7 +39,7 @@ def test_large_errors_are_drift_only_once_there_are_enough_of_them(dataset, arri
     wild = rows.assign(load=rows["load"] + np.where(rows.index < 480, 0, 80 * (rows.index // 6 % 2 - 0.5)))
     for end, drifted in ((486, False), (492, True)):
         later = arrive(wild[:end], drift_steps=12)
-        assert checks.no_drift(later, forecast(later)).passed != drifted
+        assert checks.no_drift(later, materialize(later, "forecast")).passed != drifted
         assert bool(due.drifted_forecast(later)) == drifted
     later.versions.roll_back(1)
     assert due.drifted_forecast(later) is None
@@ -65,5 +65,5 @@ def test_drift_is_seen_in_every_kind_of_series(tmp_path, arrive, shape, settings
     tuned_dataset(tmp_path, shape(rows[:480]), **settings)
     for end, drifted in ((486, False), (492, True)):
         later = arrive(shape(rows[:end]), drift_steps=6, drift_ratio=3, **settings)
-        assert forecast(later).summary["live"]["steps"] == 6
+        assert materialize(later, "forecast").summary["live"]["steps"] == 6
         assert bool(due.drifted_forecast(later)) == drifted

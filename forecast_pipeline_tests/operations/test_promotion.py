@@ -4,9 +4,8 @@ import pytest
 from forecast_pipeline.errors import UserError
 from forecast_pipeline.serving import promotion
 from forecast_pipeline.stages import deployment
-from forecast_pipeline.stages.deployment import deployed_model
-from forecast_pipeline.stages.forecast import forecast
-from forecast_pipeline.stages.tune import tune
+from forecast_pipeline.stages.order import materialize, tune_here
+from forecast_pipeline.stages.run import Run
 from forecast_pipeline.storage.versions import Versions
 
 
@@ -15,26 +14,26 @@ def actions(dataset):
 
 
 def test_with_too_few_new_origins_the_deployed_model_stays(dataset, arrive, rows):
-    summary = deployed_model(arrive(rows[:490])).summary
+    summary = materialize(arrive(rows[:490]), "deployed_model").summary
     assert (summary["action"], summary["version"]) == ("waiting", 1)
     assert "on 5 origins" in summary["reason"]  # 10 new rows, horizon 6
 
 
 def test_the_same_champion_and_rows_are_decided_once(dataset):
-    assert deployed_model(dataset).cached
-    assert deployed_model(dataset, promote=True).cached
+    assert materialize(dataset, "deployed_model").cached
+    assert materialize(dataset, "deployed_model", run=Run(promote=True)).cached
     assert actions(dataset) == ["deployed"]
 
 
 def test_the_gate_scores_only_rows_that_neither_model_was_trained_on(dataset, arrive, rows, monkeypatch):
-    scored, backtest = [], promotion.Model.backtest
+    scored, backtest = [], promotion.Fitted.blend
 
     def watched(model, windows, origins):
         scored.append((pd.Timestamp(model.card.trained_until), windows.stamps(origins).min()))
         return backtest(model, windows, origins)
 
-    monkeypatch.setattr(promotion.Model, "backtest", watched)
-    deployed_model(arrive(rows[:600]))
+    monkeypatch.setattr(promotion.Fitted, "blend", watched)
+    materialize(arrive(rows[:600]), "deployed_model")
     (copy_until, first), (deployed_until, same) = scored[:2]
     assert deployed_until == rows["time"][479]
     assert deployed_until < copy_until < first == same
@@ -42,7 +41,7 @@ def test_the_gate_scores_only_rows_that_neither_model_was_trained_on(dataset, ar
 
 def test_a_worse_champion_is_refused_and_the_deployed_settings_get_their_chance(dataset, arrive, rows):
     champion = dataset.artifacts.current("champion").fingerprint
-    tune(arrive(rows[:509], upper_bound=50.0))  # exactly 24 origins, so the retrained copy ties
+    tune_here(arrive(rows[:509], upper_bound=50.0))  # exactly 24 origins, so the retrained copy ties
     assert actions(dataset) == ["deployed", "refused", "promoted"]
     summary = dataset.artifacts.current("deployed_model").summary
     assert (summary["champion"], summary["trained_until"]) == (champion, str(rows["time"][508]))
@@ -53,35 +52,42 @@ def test_a_challenger_that_cannot_be_fitted_is_refused(dataset, arrive, rows, mo
         raise UserError("A network diverged.")
 
     monkeypatch.setattr(promotion, "fit_model", diverge)
-    summary = deployed_model(arrive(rows[:600])).summary
+    summary = materialize(arrive(rows[:600]), "deployed_model").summary
     assert (summary["action"], summary["version"]) == ("refused", 1)
 
 
 def test_a_new_horizon_skips_the_gate(dataset, arrive, rows):
-    tune(arrive(rows[:480], horizon=3))
+    tune_here(arrive(rows[:480], horizon=3))
     assert actions(dataset) == ["deployed", "deployed"]
     assert len(pd.read_csv(dataset.output / "forecast.csv")) == 3
 
 
 def test_rows_in_another_unit_skip_the_gate(dataset, arrive, rows):
-    summary = deployed_model(arrive(rows[:480].assign(load=rows["load"][:480] * 1000))).summary
+    summary = materialize(arrive(rows[:480].assign(load=rows["load"][:480] * 1000)), "deployed_model").summary
     assert (summary["version"], "rewritten" in summary["reason"]) == (2, True)
 
 
 def test_a_model_does_not_forecast_rows_that_it_has_seen(dataset, arrive, rows):
     shorter = arrive(rows[:400])
     with pytest.raises(UserError, match="has seen what it would forecast"):
-        forecast(shorter)
-    assert deployed_model(shorter).summary["trained_until"] == forecast(shorter).summary["cutoff"]
+        materialize(shorter, "forecast")
+    assert (
+        materialize(shorter, "deployed_model").summary["trained_until"]
+        == materialize(shorter, "forecast").summary["cutoff"]
+    )
 
 
 def test_a_rollback_pins_until_it_is_released(dataset, arrive, rows):
-    deployed_model(arrive(rows[:490]), promote=True)
+    materialize(arrive(rows[:490]), "deployed_model", run=Run(promote=True))
     dataset.versions.roll_back()
     later = arrive(rows[:509])
-    assert deployed_model(later).summary["version"] == forecast(later).summary["model_version"] == 1
+    assert (
+        materialize(later, "deployed_model").summary["version"]
+        == materialize(later, "forecast").summary["model_version"]
+        == 1
+    )
     dataset.versions.release()
-    assert deployed_model(later).summary["version"] == 3
+    assert materialize(later, "deployed_model").summary["version"] == 3
 
 
 def test_a_rollback_made_during_a_retraining_stands(dataset, arrive, rows, monkeypatch):
@@ -92,7 +98,7 @@ def test_a_rollback_made_during_a_retraining_stands(dataset, arrive, rows, monke
         return fit(*arguments)
 
     monkeypatch.setattr(deployment, "fit_model", roll_back_meanwhile)
-    summary = deployed_model(arrive(rows[:509])).summary
+    summary = materialize(arrive(rows[:509]), "deployed_model").summary
     assert (summary["version"], summary["pinned"], summary["kept_versions"]) == (1, True, [1])
 
 

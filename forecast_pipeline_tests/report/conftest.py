@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from forecast_pipeline.stages.report import comparison_report
+from forecast_pipeline.stages.order import materialize
 from forecast_pipeline_tests.report.pages import HOSTILE_TARGET
 from forecast_pipeline_tests.samples import hourly_load, tuned_dataset
 
@@ -19,7 +19,7 @@ def compared(tmp_path_factory):
         repeats=2,
         ablation=True,
     )
-    comparison_report(dataset)
+    materialize(dataset, "comparison_report")
     return dataset
 
 
@@ -32,5 +32,5 @@ def panel(tmp_path_factory):
         for seed, (name, (rows, size)) in enumerate(shapes.items())
     ).rename(columns={"load": HOSTILE_TARGET})
     dataset = tuned_dataset(tmp_path_factory.mktemp("panel"), frame, "负荷 #1", series_id="feeder")
-    comparison_report(dataset)
+    materialize(dataset, "comparison_report")
     return dataset

@@ -12,8 +12,7 @@ import pytest
 from forecast_pipeline.report.sections.reproduce import command
 from forecast_pipeline.schema import changed
 from forecast_pipeline.settings import parse_assignments, preset_names, resolve
-from forecast_pipeline.stages.champion import champion
-from forecast_pipeline.stages.report import comparison_report
+from forecast_pipeline.stages.order import materialize
 from forecast_pipeline.storage import records
 from forecast_pipeline.storage.project import Project
 from forecast_pipeline_tests.report.pages import HOSTILE_TARGET, figures, labels, source, table, words
@@ -28,7 +27,7 @@ def copy(compared, tmp_path):
 
 def reported(root, frame, **settings):
     dataset = tuned_dataset(root, frame, **settings)
-    return dataset, comparison_report(dataset).summary["verdict"]
+    return dataset, materialize(dataset, "comparison_report").summary["verdict"]
 
 
 def test_the_published_scores_follow_from_the_published_predictions(compared):
@@ -92,8 +91,8 @@ def test_unchanged_inputs_rewrite_nothing_and_load_no_heavy_library(compared):
     before = [path.stat().st_mtime_ns for path in published]
     script = (
         "import sys; from forecast_pipeline.storage.project import Project;"
-        "from forecast_pipeline.stages.report import comparison_report;"
-        "assert comparison_report(Project(sys.argv[1]).dataset('load')).cached;"
+        "from forecast_pipeline.stages.order import materialize;"
+        "assert materialize(Project(sys.argv[1]).dataset('load'), 'comparison_report').cached;"
         "assert 'matplotlib' not in sys.modules;"
         "import forecast_pipeline.report.page, forecast_pipeline.report.previews;"
         "assert 'torch' not in sys.modules"
@@ -105,7 +104,7 @@ def test_unchanged_inputs_rewrite_nothing_and_load_no_heavy_library(compared):
 def test_without_a_forecast_the_report_says_so_and_leaves_no_stale_figure(copy):
     shutil.rmtree(copy.output / "artifacts" / "forecast")
     (copy.output / "metrics.csv").unlink()
-    assert not comparison_report(copy).cached
+    assert not materialize(copy, "comparison_report").cached
     assert "No forecast has been issued yet" in words(copy)
     assert "forecast" not in figures(copy) and not (copy.output / "tables" / "forecast.csv").exists()
     assert (copy.output / "metrics.csv").exists()
@@ -113,21 +112,23 @@ def test_without_a_forecast_the_report_says_so_and_leaves_no_stale_figure(copy):
 
 def test_a_forecast_from_another_model_than_the_champion_is_flagged(copy):
     changed_champion = dataclasses.replace(copy, settings=dataclasses.replace(copy.settings, lower_bound=0.0))
-    champion(changed_champion)
-    assert "not from this champion" in comparison_report(changed_champion).summary["verdict"]
+    materialize(changed_champion, "champion")
+    assert "not from this champion" in materialize(changed_champion, "comparison_report").summary["verdict"]
 
 
 def test_an_optimizer_that_was_asked_for_and_stored_nothing_is_listed(copy):
     asked = dataclasses.replace(copy, settings=dataclasses.replace(copy.settings, optimizers=("gwo", "pso")))
-    champion(asked)
-    assert "Left out of the comparison: pso." in comparison_report(asked).summary["verdict"]
+    materialize(asked, "champion")
+    assert "Left out of the comparison: pso." in materialize(asked, "comparison_report").summary["verdict"]
 
 
 def test_a_search_cut_short_is_called_partial(copy):
     search = copy.artifacts.current("search_result/gwo")
     (search.path / "summary.json").write_text(records.to_json(search.summary | {"complete": False}))
     shutil.rmtree(copy.output / "artifacts" / "comparison_report")
-    assert "partial: the time limit cut gwo short" in comparison_report(copy).summary["verdict"]
+    assert (
+        "partial: the time limit cut gwo short" in materialize(copy, "comparison_report").summary["verdict"]
+    )
 
 
 def test_the_index_sets_experiments_on_the_same_rows_together(copy):

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from forecast_pipeline.report.verdict import verdict
-from forecast_pipeline.stages.report import comparison_report
+from forecast_pipeline.stages.order import materialize
 from forecast_pipeline.stages.report_inputs import ReportInputs
 from forecast_pipeline_tests.report.pages import words
 from forecast_pipeline_tests.samples import hourly_load, tuned_dataset
@@ -14,7 +14,7 @@ from forecast_pipeline_tests.samples import hourly_load, tuned_dataset
 @pytest.fixture(scope="module")
 def judge(compared):
     """The verdict on models whose errors are noise of the given RMSE."""
-    evidence = ReportInputs.current(compared).evidence()
+    evidence = ReportInputs(compared, compared.artifacts.current("champion"), {}, None).evidence()
     actual = evidence.backtest.column("y")
 
     def judged(weights, **sizes):
@@ -83,6 +83,8 @@ def test_a_slight_edge_over_persistence_is_nothing_and_a_proven_one_is_something
 def test_on_a_random_walk_nothing_beats_persistence(tmp_path, seed, horizon):
     walk = hourly_load(1500).assign(load=np.random.default_rng(seed).normal(size=1500).cumsum())
     dataset = tuned_dataset(tmp_path, walk, horizon=horizon)
-    assert comparison_report(dataset).summary["verdict"].startswith("Nothing beats persistence")
+    assert (
+        materialize(dataset, "comparison_report").summary["verdict"].startswith("Nothing beats persistence")
+    )
     assert "Nothing beats persistence" in words(dataset)
     assert horizon > 1 or "lags its input" in words(dataset)

@@ -28,13 +28,14 @@ def test_a_saved_model_forecasts_the_same_in_a_new_process(model, tmp_path):
     pd.testing.assert_frame_equal(
         pd.read_parquet(tmp_path / "out")[["ds", *VALUES]], expected[["ds", *VALUES]]
     )
-    assert {path.suffix for path in (tmp_path / "model").iterdir()} <= {".json", ".safetensors", ".parquet"}
+    files = (path for path in (tmp_path / "model").rglob("*") if path.is_file())
+    assert {path.suffix for path in files} <= {".json", ".safetensors", ".parquet", ".txt"}
 
 
 def test_a_forecast_from_cut_rows_equals_the_backtest_at_that_cutoff(model):
     frame = hourly_load(600).drop(range(545, 549))
     windows = model.prepare(frame)
-    backtest = model.backtest(windows, windows.first + 550)[0]
+    backtest = model.blend(windows, windows.first + 550).point[0]
     np.testing.assert_allclose(model.predict(frame.loc[:549])["forecast"], backtest, rtol=1e-6)
 
 
@@ -113,25 +114,29 @@ def test_saving_overwrites_only_on_request_and_only_a_model(model, tmp_path):
 
 def test_a_damaged_or_newer_model_is_one_message(model, tmp_path):
     model.save(tmp_path)
-    (tmp_path / "weights.safetensors").write_bytes(b"half")
+    (tmp_path / "anchor.safetensors").write_bytes(b"half")
     with pytest.raises(fp.UserError, match="not a whole saved model"):
         fp.load(tmp_path)
     card = json.loads((tmp_path / "model.json").read_text())
-    (tmp_path / "model.json").write_text(json.dumps(card | {"format_version": 2}))
-    with pytest.raises(fp.UserError, match="format version 2"):
+    (tmp_path / "model.json").write_text(json.dumps(card | {"format_version": 3}))
+    with pytest.raises(fp.UserError, match="format version 3"):
         fp.load(tmp_path)
 
 
+def all_weights(model):
+    return weights_of(model.anchor) | model.predictors["gwo #0"].weights[0]
+
+
 def test_an_update_on_a_few_new_rows_moves_the_networks_a_little_and_keeps_the_rest(model):
-    before = weights_of(model.ensemble)
+    before = all_weights(model)
     updated = model.update(hourly_load(560)[460:])
-    after = weights_of(updated.ensemble)
+    after = all_weights(updated)
     moved = {name: np.abs(after[name] - before[name]).max(initial=0) for name in before}
     assert 0 < max(moved.values()) < 0.02
-    assert not any(moved[name] for name in moved if name.startswith("baselines"))
-    assert all(np.array_equal(array, before[name]) for name, array in weights_of(model.ensemble).items())
+    assert not any(moved[name] for name in moved if name.startswith(("linear", "seasonal_profile")))
+    assert all(np.array_equal(array, before[name]) for name, array in all_weights(model).items())
     assert (updated.card.version, updated.card.trained_until) == (2, "2023-01-25 07:00:00")
-    assert np.array_equal(updated.fitted.scale, model.fitted.scale)
+    assert np.array_equal(updated.anchor.learnt.scale, model.anchor.learnt.scale)
 
 
 def test_an_update_on_all_rows_learns_a_changed_pattern(model):
@@ -159,5 +164,5 @@ def test_an_update_needs_some_windows(model):
 def test_a_search_can_start_from_a_saved_model(model, tmp_path):
     model.save(tmp_path)
     tuned = fp.fit(hourly_load(300, seed=3, start="2024-01-01"), **QUICK, init_from=tmp_path)
-    assert tuned.card.blueprint.init_from == str(tmp_path)
+    assert tuned.card.blueprint.starts_from == {str(tmp_path)}
     assert "gwo" in set(tuned.metrics["model"])

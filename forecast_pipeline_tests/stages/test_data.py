@@ -5,13 +5,14 @@ import pytest
 from forecast_pipeline.errors import UserError
 from forecast_pipeline.series.reading import sources
 from forecast_pipeline.stages import data
+from forecast_pipeline.stages.order import materialize
 from forecast_pipeline_tests.samples import hourly_load, make_dataset
 
-STAGES = (data.raw_series, data.clean_series, data.scaled_splits, data.windows)
+STAGES = ("raw_series", "clean_series", "scaled_splits", "windows")
 
 
 def redone(dataset):
-    return sum(not stage(dataset).cached for stage in STAGES)
+    return sum(not materialize(dataset, stage).cached for stage in STAGES)
 
 
 @pytest.mark.parametrize(
@@ -33,4 +34,4 @@ def test_a_file_past_the_limit_is_refused_before_it_is_hashed(tmp_path, monkeypa
     monkeypatch.setattr(sources, "MAX_BYTES", 100)
     monkeypatch.delattr(data, "fingerprint")
     with pytest.raises(UserError, match="the limit is 100"):
-        data.raw_series(make_dataset(tmp_path, hourly_load()))
+        materialize(make_dataset(tmp_path, hourly_load()), "raw_series")

@@ -5,10 +5,9 @@ import pandas as pd
 import pytest
 
 from forecast_pipeline.errors import UserError
-from forecast_pipeline.models import pretrained
 from forecast_pipeline.series.origins import Origins
-from forecast_pipeline.series.scale import Scaler
 from forecast_pipeline.serving.blueprint import Blueprint
+from forecast_pipeline.serving.calibration import Units
 from forecast_pipeline.stages.results import SearchResult
 from forecast_pipeline_tests.samples import hourly_load
 from forecast_pipeline_tests.stages.outputs import tuned
@@ -28,7 +27,7 @@ def test_test_rows_a_thousand_times_larger_change_no_choice(tmp_path):
     frame = hourly_load()
     larger = frame.assign(load=frame["load"] * np.where(frame.index >= TEST_START, 1000, 1))
     one, other = (tuned(tmp_path / n, f, trials=4, lookback="auto") for n, f in (("a", frame), ("b", larger)))
-    scalers = [vars(o.dataset.artifacts.current("windows").read("scaler", Scaler)) for o in (one, other)]
+    scalers = [vars(o.dataset.artifacts.current("windows").read("units", Units)) for o in (one, other)]
     np.testing.assert_equal(*scalers)
     assert trials_of(one) == trials_of(other)
     assert one.summary("search_result/gwo")["params"] == other.summary("search_result/gwo")["params"]
@@ -99,32 +98,14 @@ def test_repeats_and_the_ablation_are_scored(tmp_path):
 def test_settings_found_by_two_optimizers_count_once(tmp_path):
     outputs = tuned(tmp_path, hourly_load(), optimizers=["gwo", "pso"])
     assert outputs.predictions["gwo"].equals(outputs.predictions["pso"])
-    assert len(outputs.dataset.artifacts.current("champion").read("blueprint", Blueprint).networks) == 1
+    members = outputs.dataset.artifacts.current("champion").read("blueprint", Blueprint).members
+    assert [member.forecaster for member in members].count("network") == 1
 
 
 def test_a_search_can_start_from_a_saved_model_but_not_score_the_rows_it_learnt(tmp_path):
     source = tuned(tmp_path / "source", hourly_load(), hidden=24)
     start = {"init_from": str(source.dataset.versions.deployed())}
     outputs = tuned(tmp_path / "short", hourly_load(300, seed=1, start="2024-01-01"), **start)
-    assert search_of(outputs).best.finalists[0].confirmed.recipe.hidden == 24
-    with pytest.raises(UserError, match="rows that this run would score"):
+    assert search_of(outputs).best.finalists[0].recipe.hidden == 24
+    with pytest.raises(UserError, match="that this run would score"):
         tuned(tmp_path / "same", hourly_load(500).assign(load=hourly_load()["load"]), **start)
-
-
-def test_a_pretrained_model_joins_the_ensemble_and_sees_only_the_past(tmp_path, monkeypatch):
-    frame = hourly_load(500)
-    values = frame["load"].to_numpy()
-
-    class Oracle:
-        """Finds where a history ends, and tells what came next."""
-
-        def predict_quantiles(self, histories, horizon, **_):
-            import torch
-
-            ends = [np.abs(values - history[-1]).argmin() + 1 for history in histories]
-            return [torch.tensor(values[end : end + horizon]) for end in ends], None
-
-    monkeypatch.setattr(pretrained, "_load", lambda model, device: Oracle())
-    outputs = tuned(tmp_path, frame[:480], pretrained="a/model")
-    assert outputs.summary("champion")["weights"] == {"chronos": 1.0}
-    np.testing.assert_allclose(outputs.forecast["forecast"], values[480:486], rtol=1e-5)

@@ -11,9 +11,8 @@ import duckdb
 import psutil
 import pytest
 
-from forecast_pipeline.stages import data
+from forecast_pipeline.stages.order import materialize
 from forecast_pipeline.stages.run import Run
-from forecast_pipeline.stages.search import search_result
 from forecast_pipeline.storage import records
 from forecast_pipeline_tests.samples import QUICK, hourly_load, make_dataset
 
@@ -21,7 +20,7 @@ TEN = {"trials": 10, "steps": 40}
 SCRIPT = """
 import os, signal, sys, time
 from forecast_pipeline.stages.run import Run
-from forecast_pipeline.stages.search import search_result
+from forecast_pipeline.stages.order import materialize
 from forecast_pipeline.storage.project import Project
 
 def report(progress):
@@ -30,15 +29,19 @@ def report(progress):
         time.sleep(600)
 
 signal.signal(signal.SIGINT, signal.default_int_handler)
-search_result(Project(sys.argv[1]).dataset("load", {settings}), "gwo", Run(report))
+materialize(Project(sys.argv[1]).dataset("load", {settings}), "search_result", "gwo", Run(report))
 """
 
 
 def prepared(root, **settings):
     dataset = make_dataset(root, hourly_load(), **(TEN | settings))
-    for stage in (data.raw_series, data.clean_series, data.scaled_splits, data.windows):
-        stage(dataset)
+    for stage in ("raw_series", "clean_series", "scaled_splits", "windows"):
+        materialize(dataset, stage)
     return dataset
+
+
+def search_result(dataset, *arguments):
+    return materialize(dataset, "search_result", *arguments)
 
 
 def trials(dataset):

@@ -68,14 +68,15 @@ def distribution(histogram: pd.DataFrame, x: str) -> Axes:
 
 
 def coverage(shares: pd.DataFrame) -> Axes:
-    """One column per level, named by it, against the lead."""
-    axes = canvas("steps ahead", "values inside the interval (%)")
+    """One column per level, named by it, against the index."""
+    axes = canvas(str(shares.index.name).replace("_", " "), "values inside the interval (%)")
     for level, colour in zip(shares, PALETTE, strict=False):
         axes.axhline(float(level), color=colour, linewidth=0.8, linestyle=DASHES[2])
         marker = "o" if len(shares) <= 12 else ""
         axes.plot(100 * shares[level], color=colour, marker=marker, label=f"{level}% interval")
     axes.set_ylim(max(0, min(100 * shares.min(axis=None), *map(float, shares)) - 15), 101)
-    whole_ticks(axes)
+    if pd.api.types.is_integer_dtype(shares.index):
+        whole_ticks(axes)
     legend(axes, 3)
     return axes
 

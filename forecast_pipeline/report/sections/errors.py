@@ -37,6 +37,21 @@ def blocks(evidence: Evidence) -> list[Block]:
     if len(coverage) > 1:
         caption = "How often the intervals held the measured value. Dotted lines are the aim."
         found.append(Chart("coverage", svg(scores.coverage(coverage)), caption))
+    if len(intervals := evidence.intervals) > 1:
+        key = str(intervals.index.name)
+        words = key.replace("_", " ")
+        held = scores.coverage(intervals[["coverage_80"]].set_axis(["80"], axis=1))
+        lines = {"80% interval's width": ROLE_COLOURS["champion"], "pinball loss": ROLE_COLOURS["baseline"]}
+        widths = scores.profile(
+            intervals[["width_80", "pinball"]].set_axis([*lines], axis=1), lines, words, evidence.unit_label
+        )
+        found += [
+            Chart(f"coverage_by_{key}", svg(held), f"How often the 80% interval held the value, by {words}."),
+            Chart(
+                f"width_by_{key}", svg(widths), f"The interval's mean width and the pinball loss, by {words}."
+            ),
+            Table(f"intervals_by_{key}", intervals.reset_index()),
+        ]
     found += [Table("coverage", coverage.reset_index()), _coverage(evidence)]
 
     columns = {"model": Column("Model"), "rmse": Column("RMSE", number), "bias": Column("Bias", number)}

@@ -48,5 +48,5 @@ def _warnings(coming: Coming) -> list[Text]:
         )
     for reason in dict.fromkeys(coming.fallback_reasons.values()):
         names = [name for name, own in coming.fallback_reasons.items() if own == reason]
-        texts.append(f"A baseline stands in as the fallback for {listed(names)}: {reason}.")
+        texts.append(f"The forecast is a fallback for {listed(names)}: {reason}.")
     return [Text(text, warning=True) for text in texts]

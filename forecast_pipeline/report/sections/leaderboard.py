@@ -12,6 +12,13 @@ from forecast_pipeline.report.figures.style import ROLE_COLOURS, WIDE, svg
 from forecast_pipeline.report.wording import change, duration, listed, number, p_value
 
 P = Column("p", p_value)
+MEANINGS = {
+    "trees": "gradient-boosted trees",
+    "chronos": "a pretrained model",
+    "ets": "exponential smoothing",
+    "theta": "the theta method",
+    "exported": "the best blend that an ONNX file can hold",
+}
 
 
 def blocks(evidence: Evidence) -> list[Block]:
@@ -28,6 +35,9 @@ def blocks(evidence: Evidence) -> list[Block]:
         "smape": Column("sMAPE\xa0%", "{:.2f}".format),
         "mase": Column("MASE", "{:,.3f}".format),
         "r2": Column("R²", lambda value: f"{value:,.3f}".replace("-", "−")),
+        "pinball": Column("Pinball", number),
+        "coverage_80": Column("80% held", "{:.0%}".format),
+        "lowest_coverage_80": Column("At worst", "{:.0%}".format),
         "change": Column("Against champion", change),
         "p": P,
         "seconds": Column("Training", duration),
@@ -48,6 +58,9 @@ def blocks(evidence: Evidence) -> list[Block]:
         Text(
             "`naive` (persistence) repeats the last value, `seasonal_naive` repeats the last season, and "
             "`linear` is a ridge regression. An optimizer's name stands for the network that it tuned."
+            + "".join(
+                f" `{name}` is {text}." for name, text in MEANINGS.items() if name in evidence.scores.index
+            )
         ),
         Table("weights", pd.DataFrame(evidence.weights.items(), columns=["member", "weight"])),
     ]
@@ -63,6 +76,7 @@ def ablation(evidence: Evidence) -> list[Block]:
     )
     steps = [
         ("A network instead of the linear model", lstm, "linear"),
+        ("A Transformer-BiLSTM before the head", hybrid, HAND_SET + "mlp"),
         ("Reading in both directions", bilstm, lstm),
         ("A Transformer before the BiLSTM", hybrid, bilstm),
         ("A BiLSTM after the Transformer", hybrid, transformer),
@@ -101,6 +115,10 @@ def _caption(evidence: Evidence) -> str:
         )
     if evidence.metrics["mape"].isna().all():
         parts.append("MAPE is left empty, because some values are zero or near it.")
+    parts.append(
+        "Pinball scores the quantiles from 10% to 90%; lower is better. Beside it is the share of values that "
+        f"the 80% interval held: overall, and at its worst {str(evidence.intervals.index.name).replace('_', ' ')}."
+    )
     parts.append(
         "MASE below 1 beats the seasonal naive forecast's error on the training rows. p is from the "
         "Diebold-Mariano test against the champion, allowing for overlapping horizons; below 0.05 the "

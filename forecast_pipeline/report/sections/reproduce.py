@@ -18,7 +18,16 @@ from forecast_pipeline.settings import merge_layers
 from forecast_pipeline.settings.operation import OperationSettings
 from forecast_pipeline.storage.project import PATH_SETTINGS
 
-PACKAGES = ("forecast-pipeline", "torch", "numpy", "pandas", "scipy", "optuna")
+PACKAGES = (
+    "forecast-pipeline",
+    "torch",
+    "numpy",
+    "pandas",
+    "scipy",
+    "optuna",
+    "lightgbm",
+    "chronos-forecasting",
+)
 # The preset's values are spelt out, since one that was set back to the default would otherwise be lost.
 LEFT_OFF = {"file", "preset", "optimizers"} | {
     field.name for group in (ComputeSettings, OperationSettings) for field in fields(group)
@@ -56,7 +65,7 @@ def command(file: str, settings: Mapping[str, Any]) -> list[str]:
     parts = [["forecast-pipeline", "run", file]]
     parts += [["--optimizer", optimizer] for optimizer in settings.get("optimizers", ())]
     for name, value in _without_implied_space(settings).items():
-        if name in PATH_SETTINGS or (name == "pretrained" and Path(value).expanduser().is_absolute()):
+        if name in PATH_SETTINGS or (name == "pretrained" and Path(str(value)).expanduser().is_absolute()):
             value = PureWindowsPath(value).name  # which splits at either kind of slash
         if name not in LEFT_OFF:
             parts.append(["--set", f"{name}={_toml(value).as_string()}"])

@@ -30,7 +30,7 @@ def work(
 ) -> Outcome:
     import torch
 
-    from forecast_pipeline.models.training import train
+    from forecast_pipeline.models.learner import train
 
     stream = torch.cuda.stream(torch.cuda.Stream()) if device == "cuda" else contextlib.nullcontext()
     with one_thread(), stream:

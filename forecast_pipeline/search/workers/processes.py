@@ -119,7 +119,7 @@ def _prepare(parent: int) -> None:
         os._exit(1)
 
     threading.Thread(target=watch, daemon=True).start()
-    importlib.import_module("forecast_pipeline.models.training")
+    importlib.import_module("forecast_pipeline.models.learner")
     import torch
 
     torch.optim.SGD([torch.zeros(1)])  # the first one takes a second of imports

@@ -1,4 +1,4 @@
-"""The baselines: persistence, the last season, and two linear models solved in closed form."""
+"""A linear model of the whole horizon, solved in closed form."""
 
 from collections.abc import Callable
 from functools import partial
@@ -7,35 +7,15 @@ import torch
 from torch import Tensor, nn
 
 from forecast_pipeline.models.batches import Batch
-from forecast_pipeline.models.features import (
-    Features,
-    cycles_ago,
-    first_guess,
-    lag_features,
-    profile_features,
-)
+from forecast_pipeline.models.features import Features, first_guess
 from forecast_pipeline.models.ridge import Coefficients, Ridge
 from forecast_pipeline.series.layout import Layout
 
 PENALTIES = (1e-8, 1e-6, 1e-5, 1e-4, 1e-3, 1e-2, 1e-1, 1.0, 10.0)
 HUBER_WIDTH = 1.5
-GUIDED = ("linear", "seasonal_profile", "seasonal_naive")
-GUIDES = len(GUIDED) + 1
 
 
-class Repeat(nn.Module):
-    """The last `period` steps again: persistence for a period of 1. A filter would only handicap it."""
-
-    def __init__(self, period: int, horizon: int) -> None:
-        super().__init__()
-        self.period, self.horizon = period, horizon
-
-    def forward(self, batch: Batch) -> Tensor:
-        history = batch.target if batch.unfiltered is None else batch.unfiltered
-        return cycles_ago(history, self.period, self.horizon)
-
-
-class Linear(nn.Module):
+class Regression(nn.Module):
     """The last value plus a regression: the mean of one ridge solution for each of `decays`.
 
     The penalty on a lag grows with its age to the power of the decay, so old lags count only where the
@@ -105,20 +85,3 @@ class Linear(nn.Module):
         penalties = torch.full((len(self.shared),), penalty, dtype=torch.float64)
         penalties[: self._lags] *= (torch.arange(self._lags, 0, -1) / 24) ** decay
         return ridge.solve(penalties + 1e-10, penalty, quick=quick)
-
-
-def make_baselines(layout: Layout) -> nn.ModuleDict:
-    return nn.ModuleDict(
-        {
-            "naive": Repeat(1, layout.horizon),
-            "seasonal_naive": Repeat(layout.season, layout.horizon),
-            "linear": Linear(layout, lag_features, layout.lags, decays=(1, 2)),
-            "seasonal_profile": Linear(layout, profile_features, 0, decays=(0,)),
-        }
-    )
-
-
-def guides(baselines: nn.ModuleDict, batch: Batch, layout: Layout) -> Tensor:
-    """(batch, horizon, GUIDES): the forecasts that a network chooses between, its anchor first."""
-    forecasts = [baselines[name](batch) for name in GUIDED]
-    return torch.stack([*forecasts, cycles_ago(batch.target, layout.cycle, layout.horizon)], dim=2)

@@ -1,4 +1,4 @@
-"""What every step does around its stage: finding its dataset, logging progress, reporting mistakes."""
+"""What every asset and op does around its work: finding its dataset, logging progress, reporting mistakes."""
 
 import dataclasses
 import time
@@ -19,7 +19,7 @@ LOG_EVERY = 5.0  # seconds; each line is a write to the instance's database
 
 
 @dataclass(frozen=True)
-class Step:
+class Call:
     dataset: Dataset
     optimizer: str  # empty for an asset that is partitioned by dataset alone
     run: Run
@@ -28,16 +28,16 @@ class Step:
 
 
 @contextmanager
-def step_of(graph: Graph, context: Context) -> Iterator[Step]:
+def call_of(graph: Graph, context: Context) -> Iterator[Call]:
     key, request = context.partition_key, request_of(graph, context)
     keys = (
         key.keys_by_dimension if isinstance(key, dg.MultiPartitionKey) else {"dataset": key, "optimizer": ""}
     )
     try:
-        yield Step(
+        yield Call(
             graph.project.dataset(keys["dataset"], overrides_of(graph, context)),
             keys["optimizer"],
-            dataclasses.replace(request.run, report=ProgressLog(context, request)),
+            dataclasses.replace(request.run, report=ProgressLog(context, request), promote=request.promote),
             request,
             TRIGGER_TAG in context.run.tags,
         )

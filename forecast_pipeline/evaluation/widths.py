@@ -38,14 +38,16 @@ class Widths:
         known = ~np.isnan(scores)
         order = np.argsort(arrivals := windows.times[windows.leads(origins)][known], kind="stable")
         bins = np.searchsorted(EDGES[1:-1], scores[known][order])
-        weights = np.broadcast_to(independent_horizons(windows, origins)[:, None], known.shape)[known][order]
-        arrived, places = np.unique(
-            np.searchsorted(arrivals[order], windows.times[origins - 1], "right"), return_inverse=True
-        )
+        cutoffs, evidence = windows.times[origins - 1], independent_horizons(windows, origins)
+        _, same, sharing = np.unique(cutoffs, return_inverse=True, return_counts=True)
+        # Series that share a cutoff add to the evidence together, but age it only once.
+        rows = np.nonzero(known)[0][order]
+        weights, ageing = evidence[rows], (evidence / sharing[same])[rows] / (HALF_LIFE * span)
+        arrived, places = np.unique(np.searchsorted(arrivals[order], cutoffs, "right"), return_inverse=True)
 
         counts, done, wanted = self.counts, 0, []
         for stop in (*arrived, len(bins)):
-            ages = (weights[done:stop][::-1].cumsum()[::-1]) / (HALF_LIFE * span * len(windows.ids))
+            ages = ageing[done:stop][::-1].cumsum()[::-1]
             counts = counts * 0.5 ** ages[:1].sum() + np.bincount(
                 bins[done:stop], weights[done:stop] * 0.5**ages, len(counts)
             )

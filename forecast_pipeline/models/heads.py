@@ -12,6 +12,7 @@ from forecast_pipeline.models.features import GUIDES, harmonics
 from forecast_pipeline.series.layout import Layout
 
 AHEAD_WIDTH, LEAD_WIDTH = 48, 24
+SUMMARY_GAIN = 0.2  # the body has one example per window, and at full strength learns them by heart
 SMALLEST_ERROR = 1e-4  # in deviations of the series
 
 
@@ -113,7 +114,7 @@ class PerLead(nn.Module):
 
     def forward(self, summary: Tensor, features: Tensor) -> Tensor:
         """(batch, leads, 1 + quantiles): the mean, then the quantiles, in the anchor's usual errors."""
-        hidden = functional.silu(self.features(features) + self.summary(summary)[:, None])
+        hidden = functional.silu(self.features(features) + SUMMARY_GAIN * self.summary(summary)[:, None])
         output = self.output(hidden + functional.silu(self.hidden(hidden)))
         # Positive gaps keep the quantiles in order. Their common factor spans a night's width and a peak's.
         gaps = self.gaps * (output[..., 1:2] + output[..., 2:]).mul(2).clamp(max=3).exp()

@@ -56,7 +56,7 @@ class Structure(LookbackSetting):
 class Recipe(Structure):
     dropout: float = setting(0.25, "Dropout before the head.", ge=0, lt=1)
     feature_noise: float = setting(
-        0.8, "Noise on the `per_lead` head's features in training, in their deviations.", ge=0
+        0.5, "Noise on the `per_lead` head's features in training, in their deviations.", ge=0
     )
     loss: Literal["mse", "mae", "huber"] = setting("huber", "The training loss of the point forecast.")
     descent: Literal["adam", "adamw", "sgd"] = setting("adamw", "The gradient method. SGD has momentum 0.9.")

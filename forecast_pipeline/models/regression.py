@@ -1,5 +1,6 @@
 """A linear model of the whole horizon, solved in closed form."""
 
+import copy
 from collections.abc import Callable
 from functools import partial
 
@@ -62,6 +63,23 @@ class Regression(nn.Module):
     def fit(self, train: tuple[Features, Tensor], penalties: tuple[float, ...]) -> None:
         self._settle(self._robust_ridge(*train), penalties)
 
+    def refitted(
+        self, train: tuple[Features, Tensor], kept: Tensor, penalties: tuple[float, ...]
+    ) -> "Regression":
+        """A copy fitted to some of this one's windows. It borrows their weights and missing targets."""
+        features, change, other = (
+            Features(*(part[kept] for part in train[0])),
+            train[1][kept],
+            copy.deepcopy(self),
+        )
+        own = Coefficients(self.shared.double(), self.per_lead.double(), self.intercept.double()).predict(
+            features
+        )
+        other._settle(
+            Ridge(features, change.where(~change.isnan(), own), self._weights(own - change)), penalties
+        )
+        return other
+
     def _settle(self, ridge: Ridge, penalties: tuple[float, ...]) -> None:
         solutions = [self._solve(ridge, *pair) for pair in zip(self._decays, penalties, strict=True)]
         self.shared, self.per_lead, self.intercept = (
@@ -72,14 +90,13 @@ class Regression(nn.Module):
         plain = Ridge(features, change, torch.ones(len(change), dtype=change.dtype))
         first = self._solve(plain, self._decays[0], 1e-3, quick=True)
         del plain
+        return Ridge(features, change, self._weights(first.predict(features) - change))
+
+    def _weights(self, errors: Tensor) -> Tensor:
         # A lone lead's error says little about its window, so short horizons get a wider band.
         width = HUBER_WIDTH * (1 + 2 / self.layout.horizon)
-        errors = (first.predict(features) - change).square().nanmean(dim=1).sqrt() + 1e-9
-        return Ridge(
-            features,
-            change,
-            (width * torch.maximum(errors.median(), 0.7 * errors.mean()) / errors).clamp(max=1),
-        )
+        errors = errors.square().nanmean(dim=1).sqrt() + 1e-9
+        return (width * torch.maximum(errors.median(), 0.7 * errors.mean()) / errors).clamp(max=1)
 
     def _solve(self, ridge: Ridge, decay: int, penalty: float, *, quick: bool = False) -> Coefficients:
         penalties = torch.full((len(self.shared),), penalty, dtype=torch.float64)

@@ -1,6 +1,5 @@
 """The rows that forecasters learn from, with the anchor fitted to them and the examples drawn from them."""
 
-import copy
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -170,8 +169,7 @@ class Training:
             own, fitted = sampled[folds == fold], model
             apart = np.searchsorted(own, origins - horizon + 1) == np.searchsorted(own, origins + horizon)
             if apart.mean() > 1 / 3:  # a short series cannot spare a block
-                fitted, kept = copy.deepcopy(model), torch.as_tensor(apart)
-                fitted.fit((Features(*(part[kept] for part in rows[0])), rows[1][kept]), penalties)
+                fitted = model.refitted(rows, torch.as_tensor(apart), penalties)
             parts = [fitted(inputs.scaled.batch) for inputs in self.anchor.inputs(self.windows, own)]
             forecasts[folds == fold] = torch.cat(parts).numpy()
         return forecasts

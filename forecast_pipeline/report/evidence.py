@@ -9,14 +9,13 @@ import pandas as pd
 
 from forecast_pipeline.evaluation.backtest import Backtest
 from forecast_pipeline.evaluation.searches import trial_table
-from forecast_pipeline.forecasters import BASELINES
 from forecast_pipeline.report.wording import label
 from forecast_pipeline.search.confirm import Finalist
 from forecast_pipeline.search.loop import Trial
 from forecast_pipeline.search.space import Dimension, Params
 from forecast_pipeline.series.clean_series import Repair
 
-Role = Literal["champion", "baseline", "tuned", "pretrained", "other", "blend", "hand-set"]
+Role = Literal["champion", "baseline", "tuned", "pretrained", "trees", "blend", "hand-set"]
 HAND_SET = "hand_set_"
 
 
@@ -107,10 +106,8 @@ class Evidence:
             return "champion"
         if model.partition(" #")[0] in [search.optimizer for search in self.searches]:
             return "tuned"
-        if model in BASELINES:
-            return "baseline"
-        roles: dict[str, Role] = {"chronos": "pretrained", "exported": "blend"}
-        return "hand-set" if model.startswith(HAND_SET) else roles.get(model, "other")
+        roles: dict[str, Role] = {"chronos": "pretrained", "trees": "trees", "exported": "blend"}
+        return "hand-set" if model.startswith(HAND_SET) else roles.get(model, "baseline")
 
     @property
     def sole_member(self) -> str | None:

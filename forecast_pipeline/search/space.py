@@ -124,8 +124,8 @@ def default_dimensions(lookback: int, season: int) -> dict[str, Dimension]:
         "width": Range(16, 64, step=16),
         "heads": Choice((1, 2, 4)),
         "hidden": Range(16, 64, step=8),
-        "dropout": Range(0.0, 0.8),
-        "feature_noise": Range(0.1, 1.5),
+        "dropout": Range(0.1, 0.8),
+        "feature_noise": Range(0.1, 1.2),
         "head_width": Range(32, 128, step=32),
     }
 

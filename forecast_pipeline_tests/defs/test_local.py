@@ -55,10 +55,10 @@ def test_a_broken_dataset_and_a_failed_optimizer_stop_nothing_else(project, monk
     write_dataset(project.root, hourly_load(), "broken", target="lod")
     failure, real = RuntimeError("no whales today"), search.search_result
 
-    def searching(dataset, optimizer, run):
-        if optimizer == "woa":
+    def searching(step):
+        if step.variant == "woa":
             raise failure
-        return real(dataset, optimizer, run)
+        return real(step)
 
     monkeypatch.setattr(search, "search_result", searching)
     errors = run_tune(project, ["missing", "broken", "load"], {"optimizers": ["woa", "gwo"]}, ignore)
@@ -74,18 +74,19 @@ def test_nothing_is_deployed_if_every_search_raises(project):
     assert not project.dataset("load").versions.kept()
 
 
-def test_a_tune_stops_if_another_run_reads_another_target_in_its_midst(tmp_path, monkeypatch):
+def test_a_tune_keeps_its_target_if_another_run_reads_another_target_in_its_midst(tmp_path, monkeypatch):
     project = write_dataset(
         tmp_path, hourly_load().assign(price=lambda frame: frame["load"] / 7), target="load"
     )
     clean = data.clean_series
 
-    def after_a_refresh(dataset):
+    def after_a_refresh(step):
         materialize(project.dataset("load"), "raw_series")
-        return clean(dataset)
+        return clean(step)
 
     monkeypatch.setattr(data, "clean_series", after_a_refresh)
-    assert "Another run" in str(run_tune(project, ["load"], {"target": "price"}, ignore)["load"])
+    assert run_tune(project, ["load"], {"target": "price"}, ignore) == {"load": None}
+    assert pd.read_csv(project.output / "load" / "forecast.csv")["forecast"].between(10, 19).all()
 
 
 def test_ctrl_c_cancels_the_run_and_keeps_its_trials(project):
@@ -114,8 +115,8 @@ def test_a_time_limit_is_shared_by_all_datasets_and_optimizers(project, monkeypa
     write_dataset(project.root, hourly_load(), "other")
     started, deadlines = time.time() - 4000, []
 
-    def searching(dataset, optimizer, run):
-        deadlines.append(run.deadline - started)
+    def searching(step):
+        deadlines.append(step.run.deadline - started)
         raise UserError("enough")
 
     monkeypatch.setattr(search, "search_result", searching)

@@ -29,6 +29,7 @@ def judge(compared):
                 backtest=dataclasses.replace(evidence.backtest, column=columns.get),
                 metrics=metrics.assign(scaled_rmse=metrics["rmse"]),
                 weights=weights,
+                left_out={},
                 searches=evidence.searches[:1],
             )
         )

@@ -28,6 +28,6 @@ def test_a_record_comes_back_with_its_types(tmp_path):
 
 
 def test_another_format_version_is_refused(tmp_path):
-    (tmp_path / "r.json").write_text('{"format_version": 2}')
+    (tmp_path / "r.json").write_text('{"format_version": 3}')
     with pytest.raises(UserError, match="Upgrade"):
         records.read_json(tmp_path / "r.json")

@@ -35,9 +35,6 @@ def blocks(evidence: Evidence) -> list[Block]:
         "smape": Column("sMAPE\xa0%", "{:.2f}".format),
         "mase": Column("MASE", "{:,.3f}".format),
         "r2": Column("R²", lambda value: f"{value:,.3f}".replace("-", "−")),
-        "pinball": Column("Pinball", number),
-        "coverage_80": Column("80% held", "{:.0%}".format),
-        "lowest_coverage_80": Column("At worst", "{:.0%}".format),
         "change": Column("Against champion", change),
         "p": P,
         "seconds": Column("Training", duration),
@@ -62,8 +59,30 @@ def blocks(evidence: Evidence) -> list[Block]:
                 f" `{name}` is {text}." for name, text in MEANINGS.items() if name in evidence.scores.index
             )
         ),
+        _quantiles(evidence),
         Table("weights", pd.DataFrame(evidence.weights.items(), columns=["member", "weight"])),
     ]
+
+
+def _quantiles(evidence: Evidence) -> Table:
+    share, time = "{:.1%}".format, str(evidence.intervals.index.name).replace("_", " ")
+    columns = {
+        "model": Column("Model"),
+        "pinball": Column("Pinball", number),
+        "coverage_80": Column("80% interval held", share),
+    }
+    if evidence.metrics["lowest_coverage_80"].notna().any() and len(evidence.intervals) > 1:
+        columns["lowest_coverage_80"] = Column(f"At its worst {time}", share)
+    caption = (
+        "Pinball loss scores the quantiles from 10% to 90%; lower is better. All models are calibrated alike."
+    )
+    return Table(
+        "quantile_scores",
+        evidence.metrics[[*columns]].sort_values("pinball"),
+        caption,
+        columns,
+        marked="champion",
+    )
 
 
 def ablation(evidence: Evidence) -> list[Block]:
@@ -115,10 +134,6 @@ def _caption(evidence: Evidence) -> str:
         )
     if evidence.metrics["mape"].isna().all():
         parts.append("MAPE is left empty, because some values are zero or near it.")
-    parts.append(
-        "Pinball scores the quantiles from 10% to 90%; lower is better. Beside it is the share of values that "
-        f"the 80% interval held: overall, and at its worst {str(evidence.intervals.index.name).replace('_', ' ')}."
-    )
     parts.append(
         "MASE below 1 beats the seasonal naive forecast's error on the training rows. p is from the "
         "Diebold-Mariano test against the champion, allowing for overlapping horizons; below 0.05 the "

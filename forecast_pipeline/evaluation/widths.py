@@ -5,60 +5,93 @@ quantiles right, 80% of the scores would be below 1.28. The interval takes the s
 """
 
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 from scipy.special import ndtr, ndtri
 
 from forecast_pipeline.evaluation.blend import Blend
 from forecast_pipeline.models.distribution import MEDIAN, NORMAL
+from forecast_pipeline.series import calendar
 from forecast_pipeline.series.origins import GOLDEN, independent_horizons
 from forecast_pipeline.series.windows import Windows
 
 EDGES = np.r_[np.linspace(0, 4, 161), 4 * 1.1 ** np.arange(1, 18)]
 TRUSTED = np.diff(2 * ndtr(EDGES)) + 1e-12  # the scores of quantiles that are right
-HALF_LIFE, PRIOR = 15, 2  # in horizons or seasons, whichever is longer
+# In horizons or seasons, whichever is longer. Until there is EVIDENCE, the quantiles are partly trusted.
+HALF_LIFE, PRIOR, EVIDENCE = 15, 2, 14
 SHORTEST = 12  # steps
+HOURS, HOUR_PRIOR, HOUR_MEMORY = 24, 40, 10  # the prior in rows; the memory in half-lives
+LARGE = 3.0  # a larger score says no more about its hour
 
 
 @dataclass(frozen=True)
 class Widths:
-    counts: np.ndarray  # of past scores between the EDGES, in rows, older ones counting less
+    """Both count rows, the older ones less."""
+
+    counts: np.ndarray  # of past scores between the EDGES, each relative to its hour's factor
+    hours: np.ndarray  # (2, HOURS): the count and the sum of the scores at each local hour
 
     @classmethod
     def blank(cls) -> "Widths":
-        return cls(np.zeros(len(TRUSTED)))
+        return cls(np.zeros(len(TRUSTED)), np.zeros((2, HOURS)))
+
+    @cached_property
+    def factors(self) -> np.ndarray:
+        """How much larger the scores are at each hour than overall, as far as the evidence goes."""
+        count, total = self.hours
+        usual = (total.sum() + 1e-9) / (count.sum() + 1e-9)
+        return (total / usual + HOUR_PRIOR) / (count + HOUR_PRIOR)
+
+    def reaches(self, probabilities: np.ndarray, span: int) -> np.ndarray:
+        """The scores, with their signs, that these quantiles should have."""
+        trust = max(PRIOR * (span - self.counts.sum() / EVIDENCE), 1e-6)
+        shares = np.append(0, (self.counts + trust * TRUSTED).cumsum())
+        return np.sign(probabilities - 0.5) * np.interp(
+            abs(2 * probabilities - 1), shares / shares[-1], EDGES
+        )
+
+    def after(
+        self, scores: np.ndarray, hours: np.ndarray, weights: np.ndarray, ageing: np.ndarray
+    ) -> "Widths":
+        """With some later scores, oldest first. Each ages those before it by `ageing` half-lives."""
+        ages, bins = ageing[::-1].cumsum()[::-1], np.searchsorted(EDGES[1:-1], scores / self.factors[hours])
+        counts = self.counts * 0.5 ** ageing.sum() + np.bincount(bins, weights * 0.5**ages, len(TRUSTED))
+        weights = weights * 0.5 ** (ages / HOUR_MEMORY)
+        added = [np.bincount(hours, own, HOURS) for own in (weights, weights * scores.clip(max=LARGE))]
+        return Widths(counts, self.hours * 0.5 ** (ageing.sum() / HOUR_MEMORY) + added)
 
     def follow(
         self, windows: Windows, origins: np.ndarray, blend: Blend, probabilities: np.ndarray
     ) -> tuple[np.ndarray, "Widths"]:
         """The quantiles at each origin, by the scores that any series had shown by its cutoff, and the
         widths after all of them."""
-        span = max(windows.layout.horizon, windows.layout.season, SHORTEST)
-        scores = _scores(windows, origins, blend)
-        known = ~np.isnan(scores)
-        order = np.argsort(arrivals := windows.times[windows.leads(origins)][known], kind="stable")
-        bins = np.searchsorted(EDGES[1:-1], scores[known][order])
+        span, leads = max(windows.layout.horizon, windows.layout.season, SHORTEST), windows.leads(origins)
+        hours = windows.local[leads] % calendar.DAY * HOURS // calendar.DAY
         cutoffs, evidence = windows.times[origins - 1], independent_horizons(windows, origins)
         _, same, sharing = np.unique(cutoffs, return_inverse=True, return_counts=True)
+        row, lead = np.nonzero(~np.isnan(scores := _scores(windows, origins, blend)))
+        order = np.argsort(arrivals := windows.times[leads[row, lead]], kind="stable")
+        row, lead = row[order], lead[order]
         # Series that share a cutoff add to the evidence together, but age it only once.
-        rows = np.nonzero(known)[0][order]
-        weights, ageing = evidence[rows], (evidence / sharing[same])[rows] / (HALF_LIFE * span)
-        arrived, places = np.unique(np.searchsorted(arrivals[order], cutoffs, "right"), return_inverse=True)
+        learnt = (
+            scores[row, lead],
+            hours[row, lead],
+            evidence[row],
+            (evidence / sharing[same])[row] / (HALF_LIFE * span),
+        )
 
-        counts, done, wanted = self.counts, 0, []
-        for stop in (*arrived, len(bins)):
-            ages = ageing[done:stop][::-1].cumsum()[::-1]
-            counts = counts * 0.5 ** ages[:1].sum() + np.bincount(
-                bins[done:stop], weights[done:stop] * 0.5**ages, len(counts)
-            )
-            shares = np.append(0, (counts + PRIOR * span * TRUSTED).cumsum())
-            wanted.append(np.interp(np.abs(2 * probabilities - 1), shares / shares[-1], EDGES))
-            done = stop
-        normal = np.sign(probabilities - 0.5) * np.array(wanted)[places]  # (origins, probabilities)
-        above = np.searchsorted(NORMAL, normal).clip(1, len(NORMAL) - 1)[:, None]
+        arrived, places = np.unique(np.searchsorted(arrivals[order], cutoffs, "right"), return_inverse=True)
+        widths, reaches, factors = self, [], []
+        for start, stop in pairwise((0, *arrived, len(row))):
+            widths = widths.after(*(values[start:stop] for values in learnt))
+            reaches.append(widths.reaches(probabilities, span))
+            factors.append(widths.factors)
+        normal = np.array(reaches)[places, None] * np.array(factors)[places[:, None], hours, None]
+        above = np.searchsorted(NORMAL, normal).clip(1, len(NORMAL) - 1)  # (origins, horizon, probabilities)
         low, high = (np.take_along_axis(blend.quantiles, knot, axis=2) for knot in (above - 1, above))
-        along = (normal[:, None] - NORMAL[above - 1]) / (NORMAL[above] - NORMAL[above - 1])
-        return low + along * (high - low), Widths(counts)
+        return low + (normal - NORMAL[above - 1]) / (NORMAL[above] - NORMAL[above - 1]) * (high - low), widths
 
 
 def _scores(windows: Windows, origins: np.ndarray, blend: Blend) -> np.ndarray:

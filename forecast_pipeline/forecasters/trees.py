@@ -24,8 +24,6 @@ FIXED = {
     "objective": "huber",
     "alpha": 1.5,
     "metric": "l2",
-    "extra_trees": True,
-    "feature_fraction": 0.3,
     "max_bin": 63,
     "num_threads": 1,  # so that the trees do not depend on the machine's cores
     "force_col_wise": True,
@@ -43,6 +41,10 @@ class Trees(Forecaster):
     leaves: int = setting(31, "Leaves per tree.", ge=2, le=4096)
     learning_rate: float = setting(0.08, "The step of each tree.", gt=0)
     rows: int = setting(60_000, "The most pairs of a window and a lead to learn from.", ge=1)
+    greedy: bool | None = setting(
+        None,
+        "Seek the best splits, not random ones. By default validation decides, where there are covariates.",
+    )
     seed: int = 0
 
     def fit(self, training: "Training") -> "Boosted":
@@ -55,10 +57,20 @@ class Trees(Forecaster):
         features, base, unit = checked.leads
         target = ((checked.actual - checked.offset) / checked.scale - base) / unit
         counted = ~np.isnan(target)
-        rows = lightgbm.Dataset(features[counted], target[counted], weight=(unit[counted] / unit.max()) ** 2)
-        stopping = lightgbm.early_stopping(PATIENCE, verbose=False)
-        booster = self._train(training, valid_sets=[rows], callbacks=[stopping])
-        return replace(self, rounds=max(1, booster.best_iteration)), Boosted(booster)
+        weights, layout, found = (unit[counted] / unit.max()) ** 2, training.windows.layout, []
+        # Random splits resist noise, but find a sharp curve of one covariate only slowly.
+        for greedy in (
+            (False, True)[: 1 + bool(layout.past + layout.future)] if self.greedy is None else [self.greedy]
+        ):
+            booster = replace(self, greedy=greedy)._train(
+                training,
+                valid_sets=[lightgbm.Dataset(features[counted], target[counted], weight=weights)],
+                callbacks=[lightgbm.early_stopping(PATIENCE, verbose=False)],
+            )
+            found.append(
+                (replace(self, greedy=greedy, rounds=max(1, booster.best_iteration)), Boosted(booster))
+            )
+        return min(found, key=lambda pair: pair[1].booster.best_score["valid_0"]["l2"])
 
     def load(self, folder: Path, layout: Layout) -> "Boosted":
         import lightgbm
@@ -77,6 +89,7 @@ class Trees(Forecaster):
             examples.given.reshape(examples.target.size, -1)[kept], examples.target.flat[kept]
         )
         own = {"num_leaves": self.leaves, "learning_rate": self.learning_rate, "seed": self.seed % 2**31}
+        own |= {"extra_trees": not self.greedy, "feature_fraction": 0.6 if self.greedy else 0.3}
         # Neighbouring leads err alike, so a leaf needs several windows' worth of them.
         own["min_data_in_leaf"] = max(5, min(15 * examples.target.shape[1], len(kept) // 50))
         return lightgbm.train(FIXED | own, rows, self.rounds, **stopping)

@@ -13,6 +13,7 @@ from forecast_pipeline.series.layout import Layout
 
 AHEAD_WIDTH, LEAD_WIDTH = 48, 24
 SUMMARY_GAIN = 0.2  # the body has one example per window, and at full strength learns them by heart
+GAIN_SPEED = 6.0  # so that a few hundred steps can move a gain severalfold
 SMALLEST_ERROR = 1e-4  # in deviations of the series
 
 
@@ -108,12 +109,19 @@ class PerLead(nn.Module):
         self.register_buffer("gaps", torch.tensor(NORMAL).diff().float(), False)
         self.register_buffer("masses", torch.tensor(MASSES).float()[:, None], False)
         self.features, self.summary = nn.Linear(features, width), nn.Linear(size, width, bias=False)
+        self.relevance = nn.Parameter(torch.zeros(features))
         self.hidden, self.output = nn.Linear(width, width), nn.Linear(width, 2 + len(self.gaps))
         for parameter in (*self.summary.parameters(), *self.output.parameters()):
             nn.init.zeros_(parameter)
 
-    def forward(self, summary: Tensor, features: Tensor) -> Tensor:
+    @property
+    def gains(self) -> Tensor:
+        """Of each feature over the noise of training. They cost loss, so only those that matter stand out."""
+        return (GAIN_SPEED * self.relevance).exp()
+
+    def forward(self, summary: Tensor, features: Tensor, noise: Tensor | float = 0.0) -> Tensor:
         """(batch, leads, 1 + quantiles): the mean, then the quantiles, in the anchor's usual errors."""
+        features = features * self.gains + noise
         hidden = functional.silu(self.features(features) + SUMMARY_GAIN * self.summary(summary)[:, None])
         output = self.output(hidden + functional.silu(self.hidden(hidden)))
         # Positive gaps keep the quantiles in order. Their common factor spans a night's width and a peak's.

@@ -15,7 +15,7 @@ from forecast_pipeline.models.batches import Batch, Batches
 from forecast_pipeline.models.cuda_graph import GraphedStep
 from forecast_pipeline.models.distribution import QUANTILES
 from forecast_pipeline.models.examples import Fold, TrainingData, Validation, fitness_of
-from forecast_pipeline.models.heads import Correction
+from forecast_pipeline.models.heads import Correction, PerLead
 from forecast_pipeline.models.lead_features import Leads
 from forecast_pipeline.models.networks import seeded_network
 from forecast_pipeline.models.outcomes import Curve, Job, Outcome, Status, Weights
@@ -25,6 +25,7 @@ from forecast_pipeline.models.schedule import Schedule
 
 EVALUATION_BATCH = 256
 POINT_SHARE, PINBALL_SHARE = 0.5, 3.0  # a pinball loss is about a quarter of an absolute error
+GAIN_COST = 0.08
 LOSSES: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
     "mse": functional.mse_loss,
     "mae": functional.l1_loss,
@@ -151,20 +152,18 @@ class Learner:
         return loss.detach()
 
     def _loss(self, batch: Batch, given: Tensor, target: Tensor) -> Tensor:
-        recipe, network = self.recipe, self.network
-        if recipe.per_lead:
+        recipe, network, head = self.recipe, self.network, self.network.head
+        if isinstance(head, PerLead):
             noise = torch.randn(given.shape, generator=self.generator, device=self.device)
-            predicted = network.head(self._drop(network.read(batch)[0]), given + recipe.feature_noise * noise)
+            predicted = head(self._drop(network.read(batch)[0]), given, recipe.feature_noise * noise)
         else:
             predicted, target = network.emit(batch, given, self._drop)[..., None], target[:, : network.leads]
         errors = torch.where(target.isnan()[..., None], 0.0, target[..., None] - predicted) / self.unit
         loss = LOSSES[recipe.loss](errors[..., 0], torch.zeros_like(target))
-        if not recipe.per_lead:
+        if not isinstance(head, PerLead):
             return loss
-        misses = errors[..., 1:]
-        return (
-            POINT_SHARE * loss + PINBALL_SHARE * (misses * (self.probabilities - (misses < 0).float())).mean()
-        )
+        pinball = (errors[..., 1:] * (self.probabilities - (errors[..., 1:] < 0).float())).mean()
+        return POINT_SHARE * loss + PINBALL_SHARE * pinball + GAIN_COST * head.gains.mean()
 
     def _drop(self, summary: Tensor) -> Tensor:
         """Dropout from this learner's own generator, so that trials side by side do not affect each other."""

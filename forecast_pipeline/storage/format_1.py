@@ -5,6 +5,7 @@ import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -45,7 +46,7 @@ def current(folder: Path) -> Iterator[Path]:
         for part in ("model", "fallback"):
             errors = load_file(path := copy / f"calibration_{part}.safetensors")
             save_file({name: errors[name] for name in ("values", "series")}, path)
-        save_file(vars(Widths.blank()), copy / "calibration_widths.safetensors")
+        save_file(asdict(Widths.blank()), copy / "calibration_widths.safetensors")
         shutil.copyfile(copy / "calibration_model.json", copy / "calibration_widths.json")
         if (copy / "model.json").exists():
             _split_weights(copy)

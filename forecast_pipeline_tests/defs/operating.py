@@ -6,7 +6,7 @@ import tomlkit
 
 from forecast_pipeline.defs.build import build_definitions
 from forecast_pipeline.defs.instance import open_instance
-from forecast_pipeline.defs.sqlite import synced_at_the_end
+from forecast_pipeline.defs.internals import synced_at_the_end
 from forecast_pipeline.storage.project import Project
 from forecast_pipeline_tests.samples import QUICK
 
@@ -78,7 +78,7 @@ class Operator:
 
     def _execute(self, job, partition, config, tags=None):
         quiet = {"loggers": {"console": {"config": {"log_level": "ERROR"}}}}
-        with synced_at_the_end(self.project.output):
+        with synced_at_the_end(self.instance):
             return self.repository.get_job(job).execute_in_process(
                 dict(config) | quiet, self.instance, partition, raise_on_error=False, tags=tags
             )

@@ -3,12 +3,15 @@
 import dagster as dg
 import pandas as pd
 import pytest
+import sqlalchemy
 
 from forecast_pipeline.defs.build import build_definitions
+from forecast_pipeline.defs.internals import synced_at_the_end
 from forecast_pipeline.defs.markdown import escaped
 from forecast_pipeline.defs.resources import Device
 from forecast_pipeline.stages import search
 from forecast_pipeline.stages.data import source_hash
+from forecast_pipeline.stages.order import materialize
 from forecast_pipeline.stages.run import Run
 from forecast_pipeline.stages.turns import training_turn
 from forecast_pipeline_tests.defs.operating import Operator, trials_of, write_dataset
@@ -70,8 +73,26 @@ def test_a_forecast_traces_back_to_its_rows_settings_trials_and_version(tuned):
 
 def test_every_check_is_evaluated_for_its_partition(tuned):
     keys = tuned.repository.asset_graph.asset_check_keys
-    assert len(keys) == 9
+    assert len(keys) == 15
     assert {tuned.check(key.asset_key.path, key.name).partition for key in keys} == {"load", "load|gwo"}
+
+
+def test_each_forecaster_shows_its_score_and_cost_or_why_it_has_none(tuned):
+    trees = tuned.shown("trees", "load")
+    assert 0 < trees["rmse"] < 10 and trees["seconds"] > 0 and trees["validation_score"] > 0
+    assert "does not suit" in tuned.shown("ets", "load")["left_out"]
+
+
+def test_quick_writes_touch_no_other_database(tuned, tmp_path):
+    other = sqlalchemy.create_engine(f"sqlite:///{tmp_path / 'other.db'}")
+    with (
+        synced_at_the_end(tuned.instance),
+        other.connect() as theirs,
+        tuned.instance.run_storage.connect() as ours,
+    ):
+        assert not other.pool.dispatch.connect.parent_listeners
+        assert [own.exec_driver_sql("PRAGMA synchronous").scalar() for own in (ours, theirs)] == [1, 2]
+    assert "connect" not in vars(tuned.instance.run_storage)
 
 
 def test_a_search_logs_its_progress(tuned):
@@ -92,6 +113,8 @@ def test_names_stay_text_in_markdown():
 def test_in_a_backfill_a_failed_search_materializes_as_failed(tmp_path, monkeypatch):
     operator = Operator(write_dataset(tmp_path, hourly_load()))
     operator.sense("datasets")
+    for stage in ("raw_series", "clean_series", "scaled_splits", "windows"):
+        materialize(operator.project.dataset("load"), stage)
     monkeypatch.setattr(search, "search_result", lambda *_: 1 / 0)
     result = operator.definitions.resolve_implicit_global_asset_job_def().execute_in_process(
         instance=operator.instance,

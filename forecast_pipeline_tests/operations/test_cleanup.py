@@ -1,8 +1,13 @@
+import shutil
+
 import pytest
 
+import forecast_pipeline as fp
 from forecast_pipeline.stages.cleanup import prune
 from forecast_pipeline.stages.order import materialize, tune_here
 from forecast_pipeline.stages.run import Run
+from forecast_pipeline_tests.samples import hourly_load, tuned_dataset
+from forecast_pipeline_tests.serving.models import with_network
 
 
 @pytest.fixture
@@ -54,3 +59,13 @@ def test_nothing_that_a_running_search_may_read_is_removed(grown):
         removed = {part for path, _ in prune(grown, keep=0) for part in path.parts}
     assert "raw_series" in removed
     assert not removed & {"windows", "anchor", "cache", "search_result", "final_model"}
+
+
+def test_the_model_that_another_datasets_retraining_starts_from_stays(grown):
+    start = grown.versions.path(1)
+    shutil.rmtree(start)
+    with_network(hourly_load()).save(start)
+    other = tuned_dataset(grown.project.root, hourly_load(start="2024-01-01"), "other", init_from=str(start))
+    assert fp.load(other.versions.deployed()).card.blueprint.starts_from == {str(start)}
+    prune(grown, keep=0)
+    assert grown.versions.kept() == [1, 2, 3]

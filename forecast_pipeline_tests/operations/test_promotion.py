@@ -3,7 +3,7 @@ import pytest
 
 from forecast_pipeline.errors import UserError
 from forecast_pipeline.serving import promotion
-from forecast_pipeline.stages import deployment
+from forecast_pipeline.stages import deployment, forecast
 from forecast_pipeline.stages.order import materialize, tune_here
 from forecast_pipeline.stages.run import Run
 from forecast_pipeline.storage.versions import Versions
@@ -113,3 +113,15 @@ def test_a_rollback_never_returns_to_a_version_that_was_rolled_back_from(tmp_pat
     with pytest.raises(UserError, match="no version before 1"):
         versions.roll_back()
     assert versions.roll_back(2).version == 2
+
+
+def test_a_forecast_that_newer_rows_overtake_is_made_again(dataset, arrive, rows, monkeypatch):
+    issue, arrivals = forecast.issue, [rows[:490]]
+
+    def overtaken(*arguments):
+        if arrivals:
+            arrive(arrivals.pop())
+        return issue(*arguments)
+
+    monkeypatch.setattr(forecast, "issue", overtaken)
+    assert materialize(arrive(rows[:485]), "forecast").summary["cutoff"] == str(rows["time"][489])

@@ -2,7 +2,6 @@
 
 import math
 
-import numpy as np
 import pytest
 
 from forecast_pipeline.models.examples import TrainingData
@@ -40,7 +39,7 @@ class Formula:
             ticks = tuple(map(float, range(1, len(scores) + 1)))
             yield (
                 position,
-                Outcome(job.verdict(scores), Curve(scores, scores, ticks, ticks), np.full(2, job.seed)),
+                Outcome(job.verdict(scores), Curve(scores, scores, ticks, ticks), (job.seed,)),
             )
 
 
@@ -104,11 +103,11 @@ def test_a_warm_start_begins_at_the_earlier_winner_and_stays_near_it():
     assert all(0.2 <= trial.params["noise"] <= 0.4 for trial in trials)
 
 
-def test_confirmation_averages_distinct_seeds_and_drops_what_diverges():
+def test_confirmation_trains_distinct_seeds_and_drops_what_diverges():
     workers = Formula()
     recipes = [SPACE.recipe({"dropout": dropout}) for dropout in (0.2, 0.9)]
     trainer = Trainer(TrainingData("data", ()), workers, {})
-    (confirmed, forecast), diverged = confirm(recipes, trainer, seed=0, seeds=3, averaged=True)
-    seeds = [replicate.seed for replicate in confirmed.replicates]
-    assert diverged is None and len(set(seeds)) == 3 and forecast[0] == np.mean(seeds)
-    assert workers.trained[0] == Job(recipes[0], seeds[0], "predictions")
+    (finalist, outcomes), diverged = confirm(recipes, trainer, seed=0, seeds=3)
+    seeds = [replicate.seed for replicate in finalist.replicates]
+    assert diverged is None and len(set(seeds)) == 3 and [o.weights[0] for o in outcomes] == seeds
+    assert workers.trained[0] == Job(recipes[0], seeds[0], "weights")

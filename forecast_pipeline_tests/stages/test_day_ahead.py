@@ -1,9 +1,15 @@
 """A forecast issued at a set local time, for the next local day."""
 
+import shutil
+
 import numpy as np
 import pandas as pd
 import pytest
 
+from forecast_pipeline.series.origins import independent_horizons
+from forecast_pipeline.stages.order import materialize
+from forecast_pipeline.stages.task import Task
+from forecast_pipeline_tests.samples import make_dataset
 from forecast_pipeline_tests.stages.outputs import tuned
 
 BERLIN = "Europe/Berlin"
@@ -54,3 +60,16 @@ def test_an_issue_time_in_the_repeated_hour_is_scored_once_a_day(tmp_path):
     days = cutoffs.drop_duplicates().dt.strftime("%m-%d")
     assert days.is_unique
     assert "10-30" in set(days)
+
+
+def test_the_gate_counts_one_origin_a_day(run, tmp_path):
+    shutil.copytree(run.dataset.project.root, tmp_path, dirs_exist_ok=True)
+    earlier, later = rows_until("2022-11-03 10:00"), rows_until("2022-11-08 11:00", rows=121)
+    dataset = make_dataset(tmp_path, pd.concat([earlier, later]), issue_time="10:00", timezone=BERLIN)
+    *_, decided = (materialize(dataset, stage) for stage in ("raw_series", "clean_series", "deployed_model"))
+    assert decided.summary["action"] == "waiting" and "on 4 origins" in decided.summary["reason"]
+
+
+def test_a_blend_is_checked_on_as_many_horizons_as_there_are_days(run):
+    task = Task(run.dataset, run.dataset.artifacts.current("windows"))
+    assert independent_horizons(task.windows, task.origins.valid).sum() == len(task.origins.valid)

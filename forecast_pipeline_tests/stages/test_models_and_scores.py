@@ -1,5 +1,7 @@
 """Whole tunes on inputs that show a leak or a wrong score."""
 
+from contextlib import ExitStack
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,8 +10,13 @@ from forecast_pipeline.errors import UserError
 from forecast_pipeline.series.origins import Origins
 from forecast_pipeline.serving.blueprint import Blueprint
 from forecast_pipeline.serving.calibration import Units
+from forecast_pipeline.stages.order import materialize
 from forecast_pipeline.stages.results import SearchResult
-from forecast_pipeline_tests.samples import hourly_load
+from forecast_pipeline.stages.run import Run
+from forecast_pipeline.stages.turns import training_turn
+from forecast_pipeline.storage.artifacts import CODE_VERSIONS
+from forecast_pipeline_tests.samples import hourly_load, make_dataset
+from forecast_pipeline_tests.serving.models import with_network
 from forecast_pipeline_tests.stages.outputs import tuned
 
 TEST_START = 408  # 85% of 480 rows
@@ -109,3 +116,40 @@ def test_a_search_can_start_from_a_saved_model_but_not_score_the_rows_it_learnt(
     assert search_of(outputs).best.finalists[0].recipe.hidden == 24
     with pytest.raises(UserError, match="that this run would score"):
         tuned(tmp_path / "same", hourly_load(500).assign(load=hourly_load()["load"]), **start)
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        hourly_load(400),
+        hourly_load().assign(load=lambda f: f["load"] + (f.index == 479)),
+        hourly_load(seed=3).rename(columns={"load": "other"}),
+    ],
+    ids=["shorter", "revised", "another series"],
+)
+def test_a_model_trained_past_the_first_cutoff_is_no_starting_point(tmp_path, rows):
+    with_network(hourly_load()).save(tmp_path / "model")
+    with pytest.raises(UserError, match="that this run would score"):
+        tuned(tmp_path, rows, init_from=str(tmp_path / "model"))
+
+
+def test_a_refit_is_trained_again_when_the_code_changes(tmp_path, monkeypatch):
+    dataset = tuned(tmp_path, hourly_load()).dataset
+    before = len(list(dataset.output.glob("cache/*/*")))
+    monkeypatch.setitem(CODE_VERSIONS, "final_model", "newer")
+    materialize(dataset, "final_model", "gwo")
+    assert len(list(dataset.output.glob("cache/*/*"))) == before + 1
+
+
+def test_a_stage_works_on_what_it_was_handed_before_it_waited(tmp_path):
+    dataset = tuned(tmp_path, hourly_load()).dataset
+    handed = dataset.artifacts.current("windows")
+    with ExitStack() as turn:
+        turn.enter_context(training_turn(dataset, Run()))
+
+        def meanwhile(progress):
+            materialize(make_dataset(tmp_path, hourly_load(), horizon=3), "windows")
+            turn.close()
+
+        assert materialize(dataset, "baselines", run=Run(meanwhile)).source("windows") == handed
+    assert dataset.artifacts.current("windows") != handed

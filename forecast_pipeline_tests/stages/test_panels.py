@@ -72,3 +72,66 @@ def test_bounds_hold_for_every_forecast_and_interval(tmp_path):
     assert (values.min(axis=None), values.max(axis=None)) == (90, 110)
     assert run.forecast["hi_80"].max() == 110
     assert run.model.predict(frame[:470])["lo_80"].min() == 90
+
+
+def ragged(change=0.0, after="2023-01-19"):
+    """They move together. One ends early, one starts late, and `long` changes after a time."""
+    common = hourly_load(560).assign(
+        load=lambda frame: frame["load"] + np.random.default_rng(9).normal(0, 3, 560)
+    )
+    long = common.assign(load=common["load"] + change * (common["time"] > after), feeder="long")
+    return pd.concat([long, common[:440].assign(feeder="early"), common[390:].assign(feeder="late")])
+
+
+@pytest.mark.parametrize("settings", [{}, {"folds": 2, "ensemble": False}], ids=["blend", "folds"])
+def test_no_series_later_rows_reach_a_forecast(tmp_path, settings):
+    after = pd.Timestamp("2023-01-23")
+    one, other = (tuned(tmp_path / str(change), ragged(change, after), **settings) for change in (0, 80))
+    one, other = (outputs.predictions.drop(columns="y") for outputs in (one, other))
+    known = one["cutoff"] <= after
+    assert known.sum() > 100 and not one[~known].equals(other[~known])
+    pd.testing.assert_frame_equal(one[known], other[known])
+
+
+def test_all_series_are_split_at_the_same_times(tmp_path):
+    outputs = tuned(tmp_path, ragged())
+    blocks = outputs.summary("scaled_splits")
+    assert (
+        blocks["train"]["end"]
+        < blocks["validation"]["start"]
+        <= blocks["validation"]["end"]
+        < blocks["test"]["start"]
+    )
+    assert outputs.summary("final_model/gwo")["trained_until"] <= str(outputs.predictions["cutoff"].min())
+    assert outputs.summary("windows")["untested"] == 1 and outputs.forecast["unique_id"].nunique() == 3
+
+
+def eras():
+    starts = {f"of {year}": f"{year}-01-02" for year in range(2010, 2018)}
+    return pd.concat(
+        hourly_load(240, seed, start).assign(
+            feeder=name, load=lambda frame, size=3**seed: size * frame["load"]
+        )
+        for seed, (name, start) in enumerate(starts.items())
+    )
+
+
+def test_series_from_different_eras_get_a_useful_run(tmp_path):
+    outputs = tuned(tmp_path, eras(), series_id="feeder")
+    assert "of 2017" in set(outputs.predictions["unique_id"])
+    assert outputs.metrics["scaled_rmse"]["champion"] < outputs.metrics["scaled_rmse"]["seasonal_naive"]
+    assert outputs.forecast["unique_id"].nunique() == 8 and not outputs.forecast["fallback"].any()
+
+
+def test_a_series_that_the_model_never_saw_is_scaled_by_its_rows_up_to_each_cutoff(run):
+    rows = feeder("other", 30.0, seed=1)
+    windows = run.model.prepare(rows.assign(load=rows["load"] * np.where(rows.index < 300, 1, 50)))
+    backtest = run.model.blend(windows, windows.first + 300).point[0]
+    np.testing.assert_allclose(backtest, run.model.predict(rows[:300])["forecast"], rtol=1e-6)
+
+
+def test_the_scaler_does_not_change_the_unit_of_the_errors(run, tmp_path):
+    minmax = tuned(tmp_path, panel(), scaler="minmax")
+    assert minmax.metrics["scaled_rmse"]["naive"] == pytest.approx(
+        run.metrics["scaled_rmse"]["naive"], rel=1e-5
+    )

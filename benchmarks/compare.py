@@ -1,6 +1,6 @@
 """The product beside its peers, on the same splits and origins.
 
-    python benchmarks/compare.py [FOLDER] [--task FILE:TARGET:HORIZON ...] [--peers NAME ...] [--pretrained]
+    python benchmarks/compare.py [FOLDER] [--task FILE:TARGET:HORIZON ...] [--peers NAME ...] [FLAGS OF run]
 
 A file is a clean CSV with one series, its times in the first column and a row for every step.
 """
@@ -10,7 +10,7 @@ import sys
 from pathlib import Path
 
 from peers import PEERS
-from runs import only_shared_origins, run_peer, run_product
+from runs import run_peer, run_product
 from scipy.stats import gmean
 from tasks import find_tasks, print_table
 
@@ -23,15 +23,11 @@ def main() -> None:
     parser.add_argument(
         "--peer-python", default=sys.executable, help="if the peers have their own environment"
     )
-    parser.add_argument("--pretrained", action="store_true", help="let Chronos-2 join the product's ensemble")
     args, flags = parser.parse_known_args()
 
     errors, costs = [], []
     for task in find_tasks(args.folder, args.task):
-        extra = (
-            ["--set", "pretrained=amazon/chronos-2", *only_shared_origins(task)] if args.pretrained else []
-        )
-        ours = run_product(task, *flags, *extra)
+        ours = run_product(task, *flags)
         peers = [run_peer(task, peer, args.peer_python) for peer in args.peers]
         own = [ours.rmse[model] for model in ("champion", ours.network, "linear")]
         errors.append([task.name, *own, *(peer.rmse for peer in peers)])

@@ -15,7 +15,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
-from forecast_pipeline.stages import data
+from forecast_pipeline.stages.order import materialize
 from forecast_pipeline.storage.project import Project
 
 COLUMNS = [f"c{number}" for number in range(13)]
@@ -31,8 +31,8 @@ def write(path: Path, rows: int) -> None:
 def window(project: Project, rows: int) -> None:
     dataset = project.dataset("large", {"target": "c0", "past_covariates": COLUMNS[1:], "horizon": 24})
     start = time.process_time()
-    for stage in (data.raw_series, data.clean_series, data.scaled_splits, data.windows):
-        stage(dataset)
+    for stage in ("raw_series", "clean_series", "scaled_splits", "windows"):
+        materialize(dataset, stage)
     spent = time.process_time() - start
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
     print(f"{rows:,} rows ({dataset.source.stat().st_size / 1e6:.0f} MB): {spent:.1f} s, peak {peak:.0f} MB")

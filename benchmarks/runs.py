@@ -54,7 +54,16 @@ def run_product(task: Task, *flags: str) -> ProductRun:
             "--name",
             "task",
         ]
-        command += ["--project", project, "--target", task.target, "--horizon", str(task.horizon), *flags]
+        command += [
+            "--project",
+            project,
+            "--target",
+            task.target,
+            "--horizon",
+            str(task.horizon),
+            *_only_shared_origins(task),
+            *flags,
+        ]
         seconds, megabytes = _watch(command)
         predictions = pd.read_parquet(Path(project, "output/task/test_predictions.parquet"))
         rows = pd.read_csv(task.file, parse_dates=[0])
@@ -87,7 +96,7 @@ def _watch(command: list[str]) -> tuple[float, float]:
             return time.perf_counter() - started, peak / 1e6
 
 
-def only_shared_origins(task: Task) -> list[str]:
+def _only_shared_origins(task: Task) -> list[str]:
     """Flags that spare the product the test origins at which no peer is scored."""
     rows = len(pd.read_csv(task.file))
     offset = scored_origins(rows, task.horizon)[0] - int(0.85 * rows + 1e-6)

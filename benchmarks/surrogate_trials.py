@@ -14,6 +14,7 @@ import pandas as pd
 import forecast_pipeline as fp
 
 SEARCH = {"optimizers": ["random"], "trials": 160, "prune": False, "finalists": 1, "confirm_seeds": 1}
+SEARCH |= {"pretrained": False}
 
 
 def main(file: Path, assignments: list[str]) -> None:

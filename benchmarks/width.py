@@ -23,14 +23,7 @@ import numpy as np
 import pandas as pd
 
 import forecast_pipeline as fp
-from forecast_pipeline.stages import data
-from forecast_pipeline.stages.baselines import baselines
-from forecast_pipeline.stages.champion import champion
-from forecast_pipeline.stages.deployment import deployed_model
-from forecast_pipeline.stages.forecast import forecast
-from forecast_pipeline.stages.refit import final_model, test_metrics
-from forecast_pipeline.stages.report import comparison_report
-from forecast_pipeline.stages.search import search_result
+from forecast_pipeline.stages import order
 from forecast_pipeline.storage.project import Project
 
 SETTINGS = {
@@ -42,6 +35,7 @@ SETTINGS = {
     "confirm_seeds": 1,
     "workers": 1,
     "device": "cpu",
+    "pretrained": False,
     "optimizers": ["random"],
 }
 INPUTS = {
@@ -78,13 +72,9 @@ def seconds(call: Callable[[], object], repeats: int = 1) -> float:
 
 def stages(project: Project, shape: tuple[int, int]) -> Timings:
     dataset = project.dataset("load", SETTINGS)
-    order = [data.raw_series, data.clean_series, data.scaled_splits, data.windows, baselines]
-    order += [search_result, final_model, test_metrics, champion, deployed_model, forecast, comparison_report]
     calls = {
-        stage.__name__: partial(stage, dataset, "random")
-        if stage in (search_result, final_model, test_metrics)
-        else partial(stage, dataset)
-        for stage in order
+        name: partial(order.materialize, dataset, name, "random" * (stage.phase == "search"))
+        for name, stage in order.stages().items()
     }
     yield from ((name, seconds(call)) for name, call in calls.items())
     yield "all again, unchanged", sum(map(seconds, calls.values()))

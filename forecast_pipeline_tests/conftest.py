@@ -27,7 +27,12 @@ def tiny_chronos(tmp_path_factory):
 
     from forecast_pipeline import QUANTILES
 
-    forecasting = {"context_length": 2048, "quantiles": list(QUANTILES), "max_output_patches": 4}
+    forecasting = {
+        "context_length": 2048,
+        "quantiles": list(QUANTILES),
+        "max_output_patches": 4,
+        "use_reg_token": True,
+    }
     forecasting |= dict.fromkeys(("input_patch_size", "input_patch_stride", "output_patch_size"), 16)
     config = Chronos2CoreConfig(d_model=8, d_kv=4, d_ff=8, num_layers=1, num_heads=2)
     config.chronos_config, config.chronos_pipeline_class = forecasting, "Chronos2Pipeline"

@@ -40,7 +40,7 @@ def test_the_settings_page_is_current():
     assert set(re.findall(r"^\| `(\w+)`", page, re.M)) == set(resolving.FIELDS)
 
 
-@pytest.mark.parametrize("page", ["settings.md", "forecasting.md", "methods.md"])
+@pytest.mark.parametrize("page", ["settings.md", "forecasting.md", "forecasters.md", "methods.md"])
 def test_the_toml_examples_are_valid_settings(page):
     for block in blocks(page, "toml"):
         assert resolve(tomllib.loads(block)) != resolve({})
@@ -53,6 +53,12 @@ def test_the_python_examples_run(folder):
         exec(block, names)
     np.testing.assert_allclose(names["values"][0], names["forecast"]["forecast"], rtol=1e-5)
     assert names["result"].report == folder / "grid/output/north/report.html"
+
+
+def test_the_forecaster_of_the_manual_is_short_and_competes(folder, registry):
+    (block,), names = blocks("forecasters.md", "python"), {"__name__": __name__}
+    exec(block, names)
+    assert len(block.splitlines()) < 30 and "fading" in set(names["model"].metrics["model"])
 
 
 def test_the_commands_run(folder):

@@ -1,4 +1,4 @@
-"""Every use of Dagster beyond its public interface. pyproject.toml pins the versions that these were tested on."""
+"""Every use of Dagster beyond its public interface. pyproject.toml pins the tested versions."""
 
 import os
 import sqlite3
@@ -65,8 +65,8 @@ def idles_in_pool(instance: dg.DagsterInstance, run: dg.DagsterRun, pool: str, s
 
 @contextmanager
 def synced_at_the_end(instance: dg.DagsterInstance) -> Iterator[None]:
-    """Quick writes to this instance's history on SQLite. A killed process loses no event, and a power cut only
-    the newest.
+    """Quick writes to this instance's history on SQLite. A killed process loses no event, and a power cut
+    only the newest.
 
     Dagster opens a connection for each event, and closing the last one to a file syncs it to disk twice. That
     is most of what a run with cached results costs, so the files are held open.

@@ -1,4 +1,4 @@
-"""From the members' forecasts to the champion's, for the test scores, the gate and the real forecast alike."""
+"""From the members' forecasts to the champion's, for the test scores, the gate and the real forecast."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field

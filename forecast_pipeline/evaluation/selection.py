@@ -9,6 +9,7 @@ from forecast_pipeline.evaluation.blend import Member
 from forecast_pipeline.evaluation.metrics import Truth
 from forecast_pipeline.evaluation.own_limits import Limits
 from forecast_pipeline.evaluation.weights import NEAR_BEST, choose_weights
+from forecast_pipeline.forecasters import FORECASTERS
 from forecast_pipeline.models.distribution import Forecast
 from forecast_pipeline.series.origins import independent_horizons
 from forecast_pipeline.series.windows import Windows
@@ -52,6 +53,9 @@ class Selection:
     def members(self, entered: Sequence[Member], blend: bool = True) -> tuple[Member, ...]:
         """Those that forecast the most origins are blended first, and each costlier kind meets that blend."""
         names = [member.name for member in entered if self.forecasts[member.name].forecast.finite.all()]
+        evidence = independent_horizons(self.windows, self.origins).sum()
+        # What was tuned on these rows looks better on them than it is, and the more so the fewer they are.
+        flattery = {own.name: 1 + FORECASTERS[own.forecaster].choices / evidence for own in entered}
         weights: dict[str, float] = {}
         spreads: dict[str, float] = {}
         for count in sorted({len(self.forecasts[name].origins) for name in names}, reverse=True):
@@ -61,7 +65,8 @@ class Selection:
             if weights:
                 so_far = np.sum([w * self.forecasts[n].at(origins).point for n, w in weights.items()], axis=0)
                 points = {SO_FAR: so_far} | points
-            errors = {name: self.errors(point, origins) for name, point in points.items()}
+                flattery[SO_FAR] = sum(weight * flattery[name] for name, weight in weights.items())
+            errors = {name: flattery[name] * self.errors(point, origins) for name, point in points.items()}
             horizons = independent_horizons(self.windows, origins).sum()
             chosen = choose_weights(errors, horizons, blend, NEAR_BLEND if weights else NEAR_BEST)
             holders = [name for name in group if self.forecasts[name].forecast.quantiles is not None]

@@ -1,7 +1,7 @@
 """Calibration of a forecast's own quantiles: they are stretched until they hold what they promise.
 
 A value's *score* is its place in the forecast distribution, in normal deviations from the median. Were the
-quantiles right, 80% of the scores would be below 1.28. The interval takes the score that 80% really were below.
+quantiles right, 80% of the scores would be below 1.28. The interval takes the one that 80% were below.
 """
 
 from dataclasses import dataclass

@@ -45,6 +45,7 @@ class Forecaster(ABC):
     version: ClassVar[int] = 1  # raise it when the same settings would give other forecasts
     shared: ClassVar[tuple[str, ...]] = ()  # fields that take the dataset's setting of the same name
     exportable: ClassVar[bool] = False
+    choices: ClassVar[float] = 0.0  # roughly how many free parameters are chosen on the validation rows
 
     @abstractmethod
     def fit(self, training: "Training") -> Predictor: ...

@@ -36,6 +36,7 @@ class TunedNetwork(Forecaster):
     """Each training is replayed up to the check that validation chose."""
 
     exportable = True
+    choices = 2.0
     recipe: Recipe
     seeds: tuple[int, ...]
     stop_at: tuple[int, ...]

@@ -36,6 +36,7 @@ class Trees(Forecaster):
     """Gradient-boosted trees on the features of each lead."""
 
     exportable = True
+    choices = 1.0
     shared = ("seed",)
     rounds: int = setting(500, "The most trees. Validation chooses how many.", ge=1)
     leaves: int = setting(31, "Leaves per tree.", ge=2, le=4096)

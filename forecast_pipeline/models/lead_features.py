@@ -103,7 +103,7 @@ def _calendar(clock: Tensor, layout: Layout) -> list[Tensor]:
 
 
 def _covariates(batch: Batch, layout: Layout) -> list[Tensor]:
-    """Each at the cutoff. One that is known in advance also at the lead, around it, and in earlier periods."""
+    """Each at the cutoff. One known in advance also at the lead, around it, and in earlier periods."""
     horizon, history = layout.horizon, batch.covariates
     past, features = history[..., : layout.past], [history[:, -1:]]
     features += [past[:, -1:] - _mean(past, steps) for steps in (4, layout.season)]

@@ -42,7 +42,7 @@ class Origins:
     test: np.ndarray
 
     def reference_stops(self, windows: Windows) -> np.ndarray:
-        """The rows that errors are scaled by: a series' training rows, or else those before its first origin."""
+        """What errors are scaled by: a series' training rows, or else those before its first origin."""
         return np.maximum(self.fold_stops[0], np.minimum(windows.first + windows.layout.warmup, windows.end))
 
 

@@ -30,7 +30,7 @@ class Model(Fitted):
     ) -> pd.DataFrame:
         """The horizon after each series' last measurement, laid out as `forecast.csv`.
 
-        `settings` are `levels`, `quantiles`, the bounds, and those that say how `data` is written. With `recalibrate`
+        `settings` are those of the output, and those that say how `data` is written. With `recalibrate`
         the intervals first learn from the model's errors on the rows since it was trained, which takes
         longer. `frame.attrs["fallback_reasons"]` says, by series, why it is not the whole model's, and
         `frame.attrs["in_sample"]` whether the model was trained on times that it forecasts.
@@ -97,12 +97,12 @@ class Model(Fitted):
         return dataclasses.replace(self, card=dataclasses.replace(self.card, blueprint=blueprint))
 
     def export_onnx(self, path: str | os.PathLike[str]) -> None:
-        """Write the point forecast, scaling included, as one graph that has been checked against the model."""
+        """Write the point forecast, scaling included, as one graph that has been checked."""
         onnx_export.export_onnx(self.exported(), Path(path).expanduser())
         if self.card.blueprint.exported:
             absent = [name for name, kind in self.card.blueprint.forecasters.items() if not kind.exportable]
             warnings.warn(
-                f"ONNX cannot hold {listing(absent)}, so the graph is the best blend of the other models. Its "
+                f"ONNX cannot hold {listing(absent)}, so the graph is the best blend of the others. Its "
                 "test scores are the leaderboard's row `exported`.",
                 stacklevel=2,
             )

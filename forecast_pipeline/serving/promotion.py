@@ -54,7 +54,7 @@ def incomparable(deployed: Fitted, challenger: Blueprint, windows: Windows) -> s
 def judge(
     deployed: Fitted, old_windows: Windows, challenger: Card, windows: Windows, needed: int, workers: Workers
 ) -> Verdict:
-    """Compare on the cutoffs of real forecasts, after every row that either model was trained on or chosen by.
+    """Compare at the times of issue, after every row that either model has learnt or was chosen by.
 
     The two sets of windows hold the same rows, each in its model's layout. A copy of the challenger learns
     from the first half of the spare new rows, so that it can show what they are worth.

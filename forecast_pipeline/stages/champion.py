@@ -78,7 +78,7 @@ def champion(step: Step) -> Artifact:
 
 @dataclass(frozen=True)
 class Scoring:
-    """Every model is blended and calibrated as a deployed one is, and scored on the origins that all share."""
+    """Every model is blended and calibrated as a deployed one is, and scored on the origins of all."""
 
     task: Task
     blueprint: Blueprint

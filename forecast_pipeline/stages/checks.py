@@ -115,7 +115,7 @@ def intervals_cover(dataset: Dataset, champion: Artifact) -> Finding:
 
 
 def intervals_cover_at_all_times(dataset: Dataset, champion: Artifact) -> Finding:
-    """The 80% interval covers at least 60% at every hour of the day, or else on every weekday or in every month."""
+    """The 80% interval covers at least 60% at every hour of the day, or else every weekday or month."""
     lowest, table = (
         champion.summary["metrics"]["lowest_coverage_80"],
         pd.read_parquet(champion.path / "intervals.parquet"),

@@ -1,4 +1,4 @@
-"""`baselines`, and a stage for each other forecaster that needs no search: its validation and test forecasts."""
+"""`baselines`, and a stage for each other forecaster that needs no search."""
 
 import dataclasses
 import logging
@@ -149,7 +149,7 @@ def _hopeless(task: Task, probed: dict[str, Forecasts], name: str) -> str | None
     )
     if not own > HOPELESS * linear:
         return None
-    return f"On its first {len(probed[name].origins)} validation origins its error was over {HOPELESS:g} times linear's."
+    return f"On {PROBE} validation origins its error was over {HOPELESS:g} times linear's."
 
 
 def _store(

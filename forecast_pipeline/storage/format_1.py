@@ -1,4 +1,4 @@
-"""Files of format 1 as those of the current format. Nothing else knows the old one, and no file is changed."""
+"""Files of format 1 as those of the current format. Nothing else knows the old one. No file changes."""
 
 import json
 import shutil

@@ -17,8 +17,9 @@ from forecast_pipeline.settings import merge_layers, resolve
 from forecast_pipeline.storage import files
 from forecast_pipeline.storage.project import FLAGS, PATH_SETTINGS, Dataset, Project, safe_name
 
-# What says which forecast is wanted is kept with the dataset. How hard to search for it is not.
-TASK_SETTINGS = {"horizon", "season"} | {
+# What says which forecast is wanted is kept with the dataset. How hard to search for it is not, but a
+# refusal of the download must also hold for the tunes that run by themselves.
+TASK_SETTINGS = {"horizon", "season", "pretrained"} | {
     field.name for group in (ReadSettings, InputSettings, OutputSettings) for field in fields(group)
 }
 COMPUTE_SETTINGS = {field.name for field in fields(ComputeSettings)}

@@ -82,6 +82,17 @@ def test_a_model_that_returns_nan_gets_no_weight(block):
     forecasts = {name: Forecasts(origins, Forecast(point)) for name, point in points.items()}
     truth = Truth(actual, np.zeros(len(origins), int), np.ones(1), np.ones(1))
     members = Selection(windows, origins, truth, limits, forecasts).members(
-        [Member(name, name) for name in points]
+        [Member(name, "linear") for name in points]
     )
     assert [(member.name, member.weight) for member in members] == [("sound", 1.0)]
+
+
+def test_of_two_equal_models_the_one_that_was_tuned_on_few_validation_rows_loses(block):
+    windows, origins, limits = block
+    actual = windows.scored(origins)
+    forecasts = dict.fromkeys(("network", "chronos"), Forecasts(origins, Forecast(0 * actual)))
+    selection = Selection(
+        windows, origins, Truth(actual, 0 * origins, np.ones(1), np.ones(1)), limits, forecasts
+    )
+    (winner,) = selection.members([Member(name, name) for name in forecasts], blend=False)
+    assert winner.name == "chronos"

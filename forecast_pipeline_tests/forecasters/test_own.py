@@ -116,7 +116,8 @@ def test_an_installed_package_adds_an_asset_by_its_entry_point(tmp_path):
         "[forecast_pipeline.forecasters]\nmine = mine:Mine\n"
     )
     (tmp_path / "mine.py").write_text("from forecast_pipeline.forecasters.baselines import Naive as Mine\n")
-    code = "from forecast_pipeline.definitions import defs; print(defs.resolve_assets_def('champion').dependency_keys)"
+    code = "from forecast_pipeline.definitions import defs;"
+    code += "print(defs.resolve_assets_def('champion').dependency_keys)"
     assert "'mine'" in subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True)
 
 

@@ -140,7 +140,7 @@ sale = random.random(207) < 0.3
 rows = pd.DataFrame({"day": pd.date_range("2023", periods=207), "sale": 1.0 * sale})
 rows["units"] = (100 + 50 * sale + random.normal(0, 2, 207)) * np.where(rows.index < 200, 1, np.nan)
 model = fp.fit(rows, target="units", future_covariates=["sale"], horizon=7, trials=1, steps=6, lookback=14,
-               finalists=1, confirm_seeds=1, workers=1, test_stride=4, forecasters={"theta": False, "ets": False})
+               finalists=1, confirm_seeds=1, workers=1, test_stride=4, forecasters={"theta": False})
 print(model.metrics.set_index("model")["rmse"].get("chronos"))
 """
 

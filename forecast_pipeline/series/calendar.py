@@ -6,14 +6,16 @@ import numpy as np
 import pandas as pd
 
 from forecast_pipeline.errors import UserError
+from forecast_pipeline.series.open_times import OpenTimes, week_of_steps
+from forecast_pipeline.series.step import DAY as DAY
+from forecast_pipeline.series.step import MINUTE as MINUTE
+from forecast_pipeline.series.step import MONDAY, step_of
 
-MINUTE = 60_000_000
-DAY = 1440 * MINUTE
 YEAR = 365.2425 * DAY
 LONGEST_SEASON = 2880
-MONDAY = 4 * DAY  # 1970 began on a Thursday
 
 
+@lru_cache(maxsize=64)
 def step_length(frequency: str) -> float:
     """The mean length of a step, in microseconds."""
     steps = 20  # whole weeks of business days
@@ -21,8 +23,19 @@ def step_length(frequency: str) -> float:
     return (times.asi8[-1] - times.asi8[0]) / steps
 
 
-def calendar_seasons(frequency: str) -> tuple[int, int]:
-    """The steps in the main season (1 if there is none), and in a week where that is the next one (or 0)."""
+def calendar_seasons(frequency: str, open_times: OpenTimes = (), start: int = 0) -> tuple[int, int]:
+    """The steps in the main season (1 if there is none), and in a week where that is the next one (or 0).
+
+    Only open steps count, on the grid that `start` lies on.
+    """
+    if open_times:
+        steps = np.bincount((week_of_steps(start, step_of(frequency), open_times) - MONDAY) // DAY % 7)
+        day, week = int(steps.max()), int(steps.sum())
+        # Days of unequal length repeat only by the week.
+        if week <= LONGEST_SEASON and (day in (1, week) or (steps % day).any()):
+            return week, 0
+        if day <= LONGEST_SEASON:
+            return day, week if week <= LONGEST_SEASON else 0
     step = step_length(frequency)
     if step < DAY:
         period = next(p for p in (DAY, 60 * MINUTE, MINUTE, step) if p / step <= LONGEST_SEASON)

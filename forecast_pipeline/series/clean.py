@@ -1,18 +1,24 @@
 """Put the rows that were read on a regular grid, and count every change."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
 from forecast_pipeline.errors import UserError
+from forecast_pipeline.series.calendar import calendar_seasons
 from forecast_pipeline.series.clean_series import CleanSeries, Repair
 from forecast_pipeline.series.duplicates import merge_duplicates
 from forecast_pipeline.series.grid import as_times
+from forecast_pipeline.series.holes import interpolate_holes, longest_hole
 from forecast_pipeline.series.messages import note
+from forecast_pipeline.series.open_times import OpenTimes, can_close, find_open_times, is_open, week_of_steps
 from forecast_pipeline.series.placing import IrregularTimes, fill, snap
 from forecast_pipeline.series.plausibility import refuse_missing_codes, refuse_stray_times
 from forecast_pipeline.series.reading import RawSeries
 from forecast_pipeline.series.resampling import coarse_step, resample
 from forecast_pipeline.series.rows import Rows
+from forecast_pipeline.series.screening import find_meters, from_launch, screen
 from forecast_pipeline.series.settings import ReadSettings
 from forecast_pipeline.series.step import Step, infer_step, step_of
 
@@ -38,14 +44,25 @@ def clean(raw: RawSeries, settings: ReadSettings, frequency: str | None = None) 
         step = step_of(frequency) if frequency and not settings.resample else _own_step(rows)
     if settings.resample:
         rows, step = _resampled(rows, step, raw, settings, repairs)
-    elif dated:
-        _refuse_slower_series(rows, step)
 
     rows, positions = snap(rows, step, raw.timezone, repairs)
-    empty = ~rows.measured & _reach(rows, rows.measured)[1]
+    open_times = _open_times(rows, step, settings, frequency) if dated else ()
+    if dated and not settings.resample:
+        _refuse_slower_series(rows, step, open_times)
+    if open_times:
+        rows, positions = _while_open(rows, positions, open_times, repairs)
+    empty = ~rows.measured & rows.reach(rows.measured)[1]
     detail = f"Rows without a target stay missing.{rows.in_series(rows.series[empty])}"
     note(repairs, "empty_values", empty.sum(), detail)
-    rows = fill(rows, positions, step, raw.timezone, repairs)
+    rows = fill(rows, positions, step, raw.timezone, open_times, repairs)
+
+    season, week = calendar_seasons(step.alias, open_times, rows.local[0]) if dated else (1, 0)
+    if settings.drop_before_launch:
+        rows = from_launch(rows, week or season, repairs)
+    rows = interpolate_holes(rows, settings, season, repairs)
+    cumulative = find_meters(rows, season) if settings.cumulative is None else settings.cumulative
+    found = replace(settings, open_times=open_times, cumulative=cumulative)
+    rows = screen(rows, (season, week or season), found, repairs)
     return CleanSeries(
         frame=_frame(rows, dated, raw.timezone),
         target=raw.target,
@@ -54,7 +71,32 @@ def clean(raw: RawSeries, settings: ReadSettings, frequency: str | None = None) 
         past_covariates=raw.past_covariates,
         future_covariates=raw.future_covariates,
         repairs=tuple(repairs),
+        open_times=open_times,
+        cumulative=cumulative,
+        longest_hole=longest_hole(settings, season),
     )
+
+
+def _open_times(rows: Rows, step: Step, settings: ReadSettings, frequency: str | None) -> OpenTimes:
+    if settings.open_times is None:
+        # Rows that need to be told their step are too few to show when it pauses.
+        return () if frequency else find_open_times(rows.local[rows.measured], step)
+    if settings.open_times and not can_close(step):
+        raise UserError(f"`open_times` needs steps that divide a day, and the step is {step.alias!r}.")
+    return settings.open_times
+
+
+def _while_open(
+    rows: Rows, positions: np.ndarray, open_times: OpenTimes, repairs: list[Repair]
+) -> tuple[Rows, np.ndarray]:
+    kept, when = is_open(rows.local, open_times), ", ".join(open_times)
+    if not (kept & rows.measured).any():
+        raise UserError(f"No reading lies within the open times, {when}. Check `open_times`.")
+    if (lost := ~kept & rows.measured).any():
+        detail = f"Readings outside {when} were dropped, first {rows.where(np.argmax(lost))}."
+        note(repairs, "closed_rows", lost.sum(), detail + rows.in_series(rows.series[lost]))
+    kept[kept] = _within_values(rows[kept])
+    return rows[kept], positions[kept]
 
 
 def _resampled(
@@ -88,24 +130,19 @@ def _sorted(rows: Rows, repairs: list[Repair]) -> Rows:
     return rows[np.lexsort((rows.time, rows.series))]
 
 
-def _reach(rows: Rows, marked: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Whether a row's series has a marked row at or before it, and whether at or after it."""
-    if marked.all():
-        return marked, marked
-    first, last = rows.bounds()
-    seen, sizes = np.cumsum(marked), last - first + 1
-    return seen > np.repeat(seen[first] - marked[first], sizes), seen - marked < np.repeat(seen[last], sizes)
+def _within_values(rows: Rows) -> np.ndarray:
+    """From each series' first measurement to its last, or to its last known-future covariate."""
+    known = [~np.isnan(column) for name, column in rows.values.items() if name.startswith("future:")]
+    return rows.reach(rows.measured)[0] & rows.reach(np.logical_or.reduce([rows.measured, *known]))[1]
 
 
 def _trimmed(rows: Rows, target: str, repairs: list[Repair]) -> Rows:
-    """From each series' first measurement to its last, or to its last known-future covariate."""
     measured = rows.measured
     if measured.all():
         return rows
     if not measured.any():
         raise UserError(f"The target {target} has no values. Check `target` and `missing_values`.")
-    known = [~np.isnan(column) for name, column in rows.values.items() if name.startswith("future:")]
-    keep = _reach(rows, measured)[0] & _reach(rows, np.logical_or.reduce([measured, *known]))[1]
+    keep = _within_values(rows)
     lost = np.setdiff1d(rows.series, rows.series[keep])
     note(repairs, "empty_series", len(lost), f"Series without any value were dropped.{rows.in_series(lost)}")
     note(repairs, "empty_ends", (~keep).sum(), "Rows before the first value or after the last were dropped.")
@@ -125,10 +162,12 @@ def _own_step(rows: Rows) -> Step:
     )
 
 
-def _refuse_slower_series(rows: Rows, step: Step) -> None:
+def _refuse_slower_series(rows: Rows, step: Step, open_times: OpenTimes) -> None:
     """A series none of whose rows are one step apart has another step, and would be mostly gaps."""
     first, last = rows.bounds()
-    near = np.append(rows.continues & (np.diff(rows.time) < 1.5 * step.length), False)
+    week = week_of_steps(rows.local[0], step, open_times) if open_times else ()
+    closest = np.diff(week).min() if len(week) > 1 else step.length
+    near = np.append(rows.continues & (np.diff(rows.time) < 1.5 * closest), False)
     slow = first[(last - first >= 10) & ~np.logical_or.reduceat(near, first)]
     if len(slow):
         raise UserError(

@@ -2,7 +2,11 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
+
+from forecast_pipeline.series.calendar import calendar_seasons
+from forecast_pipeline.series.open_times import OpenTimes
 
 
 @dataclass(frozen=True)
@@ -16,9 +20,9 @@ class Repair:
 
 @dataclass(frozen=True)
 class CleanSeries:
-    """Series on a regular grid. Nothing is filled in: a value that was not measured is NaN.
+    """Series on a regular grid. The target is never filled in: a value that was not measured is NaN.
 
-    `frame` is sorted by series, then time, and has a row for every step from a series' first measured
+    `frame` is sorted by series, then time, and has a row for every open step from a series' first measured
     target to its last. Later rows stay only while they carry a known-future covariate. Its columns:
 
     - `unique_id`: categorical of str. A lone series is named after its target.
@@ -27,6 +31,11 @@ class CleanSeries:
     - `local`: the wall-clock time of `ds`, without a zone. Absent if there is no time column.
     - `y`: the target, float64.
     - `past:<name>` and `future:<name>`: the covariates, float64, in the order of the settings.
+    - `repaired`, `bad` and `stopped`, if any series needs them: what models read in place of `y` (of a
+      meter, its increments); where that is an estimate or a gap, because the reading was set aside; and
+      where those readings are a lasting run of zeros.
+    - `reading` and `restart`, if any series is a meter: `y` without a meter's false readings, and where
+      it counts on from a reset.
     """
 
     frame: pd.DataFrame
@@ -36,3 +45,19 @@ class CleanSeries:
     past_covariates: tuple[str, ...] = ()
     future_covariates: tuple[str, ...] = ()
     repairs: tuple[Repair, ...] = ()
+    open_times: OpenTimes = ()
+    cumulative: bool | tuple[str, ...] = False  # whether all series are meters, or those that are
+    longest_hole: int = 0  # in a future covariate, that does not count as missing
+
+    @property
+    def seasons(self) -> tuple[int, int]:
+        """As `calendar_seasons`."""
+        if self.frequency is None:
+            return 1, 0
+        return calendar_seasons(self.frequency, self.open_times, int(self.frame["local"].array.asi8[0]))
+
+    @property
+    def trusted(self) -> np.ndarray:
+        """For each row, the value that models may learn from, or NaN."""
+        frame = self.frame
+        return (frame["repaired"].mask(frame["bad"]) if "bad" in frame else frame["y"]).to_numpy()

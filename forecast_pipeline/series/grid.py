@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 from pandas.tseries.frequencies import to_offset
 
+from forecast_pipeline.series.open_times import OpenTimes, is_open
+
 _offset = lru_cache(maxsize=64)(to_offset)
 
 
@@ -36,6 +38,22 @@ def times_after(
     else:
         walls = pd.date_range(wall + offset, periods=steps, freq=offset, unit="us")
     return on_clock(walls, zone) if zone else walls
+
+
+def open_times_after(
+    last: pd.Timestamp, local: int, steps: int, frequency: str, timezone: str | None, open_times: OpenTimes
+) -> tuple[np.ndarray, np.ndarray]:
+    """The next `steps` open times after `last`, whose wall clock reads `local`: as instants, and on it."""
+    # Times that came with offsets but no zone keep their last offset.
+    offset = local - last.tz_localize(None).as_unit("us").asm8.view(np.int64)
+    reach = steps
+    while True:
+        later = pd.DatetimeIndex(times_after(last, reach, frequency, timezone)).as_unit("us")
+        walls = later.tz_localize(None).asi8 + offset
+        kept = np.flatnonzero(is_open(walls, open_times))[:steps]
+        if len(kept) == steps:
+            return later.asi8[kept], walls[kept]
+        reach *= 4
 
 
 def as_times(microseconds: np.ndarray, timezone: str | None) -> pd.DatetimeIndex:

@@ -9,7 +9,9 @@ from forecast_pipeline.errors import UserError
 from forecast_pipeline.schema import part, setting
 from forecast_pipeline.series import calendar
 from forecast_pipeline.series.clean_series import CleanSeries
+from forecast_pipeline.series.open_times import share_open
 from forecast_pipeline.series.scale import ScaleSettings
+from forecast_pipeline.series.settings import HolidaySetting
 
 MOST_LAGS = 768
 MOST_HORIZON = 2016
@@ -27,10 +29,9 @@ class LookbackSetting:
 
 
 @dataclass(frozen=True, kw_only=True)
-class InputSettings(ScaleSettings):
+class InputSettings(ScaleSettings, HolidaySetting):
     """What turns clean rows into a model's inputs, in training and in prediction alike."""
 
-    holidays: str | None = setting(None, "Use the public holidays of a country, such as `US` or `DE-BY`.")
     spike_threshold: float | None = setting(
         None, "Replace inputs this many robust deviations from the trailing median.", gt=0
     )
@@ -90,7 +91,7 @@ def plan_layout(series: CleanSeries, training: list[np.ndarray], settings: Layou
     """Choose the shape from the frequency and from `training`, each series' training targets."""
     longest = max(training, key=len)
     rows = _typical_length(training)
-    season, week = (1, 0) if series.frequency is None else calendar.calendar_seasons(series.frequency)
+    season, week = series.seasons
     if series.frequency is None:
         season = calendar.detect_season(longest)
     horizon = _horizon(series, settings, season, rows)
@@ -114,7 +115,7 @@ def plan_layout(series: CleanSeries, training: list[np.ndarray], settings: Layou
         season=season,
         week=week,
         lags=max(lags, 3),
-        harmonics=_harmonics(calendar.step_length(str(series.frequency)), rows) if use_clock else (0, 0, 0),
+        harmonics=_harmonics(series, rows) if use_clock else (0, 0, 0),
         past=len(series.past_covariates),
         future=len(series.future_covariates) + bool(settings.holidays),
         inputs=part(settings, InputSettings),
@@ -153,11 +154,13 @@ def _useful_lookback(values: np.ndarray, horizon: int, season: int, week: int) -
     return short
 
 
-def _harmonics(step: float, rows: int) -> tuple[int, int, int]:
+def _harmonics(series: CleanSeries, rows: int) -> tuple[int, int, int]:
     """As many as the step resolves, of each period that the training rows repeat often enough."""
+    step = calendar.step_length(str(series.frequency))
+    span = rows * step / share_open(series.open_times)
     periods = ((calendar.DAY, 6, 4), (7 * calendar.DAY, 28, 3), (calendar.YEAR, 3, 2))
     day, week, year = (
-        min(most, int(period / step / 2)) if rows * step >= repeats * period else 0
+        min(most, int(period / step / 2)) if span >= repeats * period else 0
         for period, most, repeats in periods
     )
     return day, week, year

@@ -9,6 +9,7 @@ from forecast_pipeline.series.clean_series import Repair
 from forecast_pipeline.series.grid import as_times, on_clock
 from forecast_pipeline.series.limits import MAX_ROWS, check_size
 from forecast_pipeline.series.messages import note
+from forecast_pipeline.series.open_times import OpenTimes, is_open, share_open
 from forecast_pipeline.series.rows import Rows
 from forecast_pipeline.series.step import DAY, HOUR, SECOND, Step, midnights, time_of_day, usual
 
@@ -72,17 +73,22 @@ def snap(rows: Rows, step: Step, timezone: str | None, repairs: list[Repair]) ->
     return rows, positions[kept]
 
 
-def fill(rows: Rows, positions: np.ndarray, step: Step, timezone: str | None, repairs: list[Repair]) -> Rows:
-    """A row for every position from the first of a series to its last."""
+def fill(
+    rows: Rows,
+    positions: np.ndarray,
+    step: Step,
+    timezone: str | None,
+    open_times: OpenTimes,
+    repairs: list[Repair],
+) -> Rows:
+    """A row for every open position from the first of a series to its last."""
     room = np.append(np.where(rows.continues, np.diff(positions), 1), 1)
     size = int(room.sum())
     if size == len(rows):
         return rows
-    after = rows.where(room.argmax() + 1)
-    widest = f"The longest gap, {room.max() - 1:,} steps of {step.alias!r}, ends at {after}."
-    advice = f"{widest} Correct that time, or set `resample` to a coarser step."
+    advice = f"{_widest(rows, room, step)} Correct that time, or set `resample` to a coarser step."
     check_size(size, MAX_ROWS, "steps on the grid", advice)
-    if len(rows) < 0.02 * size:
+    if len(rows) < 0.02 * size * share_open(open_times):
         raise UserError(f"Only {len(rows):,} of {size:,} steps have a row. {advice}")
 
     before = np.repeat(np.arange(len(rows)), room)
@@ -97,10 +103,20 @@ def fill(rows: Rows, positions: np.ndarray, step: Step, timezone: str | None, re
         counts = _counts(rows, step)[before]
         offset, local = local - time, local + step.time(counts + units) - step.time(counts)
         time = np.where(units > 0, instants(local, offset, step, timezone), time)
+    if open_times:
+        kept = is_open(local, open_times)
+        before, units, time, local = before[kept], units[kept], time[kept], local[kept]
+        room = np.bincount(before)
     values = {name: np.where(units > 0, np.nan, column[before]) for name, column in rows.values.items()}
-    detail = f"Absent steps were added as missing. {widest}{rows.in_series(rows.series[room > 1])}"
-    note(repairs, "gaps", size - len(rows), detail)
+    if len(before) > len(rows):
+        detail = f"{_widest(rows, room, step)}{rows.in_series(rows.series[room > 1])}"
+        note(repairs, "gaps", len(before) - len(rows), f"Absent steps were added as missing. {detail}")
     return Rows(rows.series[before], time, local, values, rows.source_row[before], rows.source)
+
+
+def _widest(rows: Rows, room: np.ndarray, step: Step) -> str:
+    after = rows.where(room.argmax() + 1)
+    return f"The longest gap, {room.max() - 1:,} steps of {step.alias!r}, ends at {after}."
 
 
 def instants(local: np.ndarray, offset: np.ndarray, step: Step, timezone: str | None) -> np.ndarray:

@@ -13,6 +13,7 @@ from pandas.tseries.frequencies import to_offset
 from forecast_pipeline.errors import UserError
 from forecast_pipeline.series.clean_series import Repair
 from forecast_pipeline.series.messages import note
+from forecast_pipeline.series.open_times import find_open_times, open_steps_until, week_of_steps
 from forecast_pipeline.series.placing import instants
 from forecast_pipeline.series.rows import Rows, totals
 from forecast_pipeline.series.step import DAY, HOUR, SECOND, Step, midnights, step_of, usual
@@ -53,7 +54,11 @@ def resample(
     opens, closes, previous, local = _buckets(rows, fine, coarse, timezone)
     starts = np.append(True, ~rows.continues | (closes[1:] != closes[:-1]))
     groups = np.cumsum(starts) - 1
-    if fine.unit == "fixed":
+    if open_times := find_open_times(rows.local[rows.measured], fine):
+        week = week_of_steps(rows.local[0], fine, open_times)
+        low, at, high = (open_steps_until(times, week) for times in (previous, rows.local, local))
+        expected, room_before, room_after = high - low, at - low, high - at
+    elif fine.unit == "fixed":
         phase = usual(rows.time % fine.size)
         expected = (closes - phase) // fine.size - (opens - phase) // fine.size
         # Irregular rows may have been coming faster of late, and then the next is due sooner.

@@ -43,6 +43,11 @@ class Rows:
         )
 
     @property
+    def names(self) -> pd.Index:
+        """What the numbers in `series` stand for."""
+        return self.source["unique_id"].array.categories
+
+    @property
     def measured(self) -> np.ndarray:
         return ~np.isnan(self.values["y"])
 
@@ -56,17 +61,30 @@ class Rows:
         breaks = np.flatnonzero(~self.continues)
         return np.append(0, breaks + 1), np.append(breaks, len(self) - 1)
 
+    def reach(self, marked: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Whether a row's series has a marked row at or before it, and whether at or after it."""
+        if marked.all():
+            return marked, marked
+        first, last = self.bounds()
+        seen, sizes = np.cumsum(marked), last - first + 1
+        begun = seen > np.repeat(seen[first] - marked[first], sizes)
+        return begun, seen - marked < np.repeat(seen[last], sizes)
+
     def where(self, row: int | np.integer) -> str:
         origin = self.source.iloc[self.source_row[row]]
-        about = [origin["unique_id"]] if len(self.source["unique_id"].array.categories) > 1 else []
+        about = [origin["unique_id"]] if len(self.names) > 1 else []
         about += [str(origin["local"])] if "local" in origin else []
         return place(origin["file"], origin["line"]) + (f" ({', '.join(about)})" if about else "")
+
+    def moment(self, row: int | np.integer) -> str:
+        """Unlike `where`, also right for a row that the source lacks."""
+        return str(pd.Timestamp(self.local[row], unit="us")) if "local" in self.source else self.where(row)
 
     def in_series(self, series: np.ndarray) -> str:
         """A sentence that names these series, or nothing if the source has only one."""
         if not len(series):
             return ""
-        names = self.source["unique_id"].array.categories
+        names = self.names
         return f" Series: {listing(names[np.unique(series)], most=100)}." if len(names) > 1 else ""
 
 

@@ -7,7 +7,12 @@ from forecast_pipeline.schema import setting
 
 
 @dataclass(frozen=True, kw_only=True)
-class ReadSettings:
+class HolidaySetting:
+    holidays: str | None = setting(None, "Use the public holidays of a country, such as `US` or `DE-BY`.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReadSettings(HolidaySetting):
     target: str | None = setting(None, "The column to forecast. Found by itself if it is the only number.")
     time: str | tuple[str, ...] | None = setting(
         None, "The time column, or the columns that together give the time. Found by itself if not given."
@@ -39,6 +44,21 @@ class ReadSettings:
         None,
         "The column of `weather_file` that says when a forecast was issued. Found by its name if not given.",
     )
+    open_times: tuple[str, ...] | None = setting(
+        None,
+        'The times that occur, such as `["Mon-Fri 09:00-17:00", "Sat"]`, or `[]` for all. Found by itself.',
+    )
+    cumulative: bool | tuple[str, ...] | None = setting(
+        None, "Whether the target is a meter's running total, or the series that are. Found by itself."
+    )
+    repair_readings: bool = setting(True, "Keep dropouts and spikes from the models.")
+    drop_before_launch: bool = setting(True, "Drop a long run of zeros at the start of a series.")
+    longest_hole: int | None = setting(
+        None,
+        "The most missing steps in a row that are interpolated in a future covariate. By default a quarter "
+        "of a season, and at least 2.",
+        ge=0,
+    )
 
 
 # The first decide which quantities a model sees. The rest only say how a file writes them down.
@@ -51,5 +71,8 @@ QUANTITIES = (
     "resample",
     "resample_by",
     "weather_file",
+    "holidays",
+    "open_times",
+    "cumulative",
 )
 SPELLING = tuple(field.name for field in fields(ReadSettings) if field.name not in QUANTITIES)

@@ -14,8 +14,11 @@ from pandas import offsets
 from pandas.tseries.frequencies import to_offset
 
 SECOND = 1_000_000
-HOUR = 3600 * SECOND
+MINUTE = 60 * SECOND
+HOUR = 60 * MINUTE
 DAY = 24 * HOUR
+WEEK = 7 * DAY
+MONDAY = 4 * DAY  # 1970 began on a Thursday
 _EPOCH = np.datetime64("1970-01-01")
 _ROUND_STEPS = SECOND * np.array(
     [
@@ -120,6 +123,8 @@ def midnights(local: np.ndarray) -> np.ndarray:
 def infer_step(gaps: np.ndarray, local: np.ndarray) -> Step:
     """The step of rows at the wall-clock times `local`, with these positive gaps between them."""
     gap = usual(gaps)
+    if _on_some_weekdays(gaps, gap, local):
+        return step_of("D")
     if (gaps == gap).mean() < 0.5 and gap < 20 * DAY:
         # A logger's stamps wander by a few seconds around a round step.
         middle = int(np.median(gaps))
@@ -145,6 +150,13 @@ def infer_step(gaps: np.ndarray, local: np.ndarray) -> Step:
     if days == 1 and not weekends.any() and (gaps > 2 * DAY).any():
         return step_of("B")
     return step_of(f"{days}D")
+
+
+def _on_some_weekdays(gaps: np.ndarray, gap: int, local: np.ndarray) -> bool:
+    """Rows on Mondays, Wednesdays and Fridays are daily with closed days, though few are a day apart."""
+    if len(gaps) < 10 or not DAY - HOUR <= gap <= 6 * DAY + HOUR or gaps.min() < DAY - HOUR:
+        return False
+    return 1 < len(np.unique(midnights(local) // DAY % 7)) < 5
 
 
 def _monthly(dates: np.ndarray, months: int) -> Step:

@@ -16,6 +16,8 @@ def summarize(series: CleanSeries) -> dict[str, Any]:
         "target": series.target,
         "series": int(measured["unique_id"].nunique()),
         "frequency": series.frequency,
+        "open_times": list(series.open_times),
+        "cumulative": series.cumulative if isinstance(series.cumulative, bool) else list(series.cumulative),
         "timezone": series.timezone,
         "start": _iso(times.min()),
         "end": _iso(times.max()),

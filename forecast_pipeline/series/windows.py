@@ -5,17 +5,19 @@ measurement, so every window, the real forecast's included, is a plain slice. A 
 *origin*, the first row it forecasts.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 from numpy.lib.stride_tricks import sliding_window_view
 
 from forecast_pipeline.series import calendar, repair
-from forecast_pipeline.series.clean_series import CleanSeries
-from forecast_pipeline.series.grid import times_after
+from forecast_pipeline.series.clean_series import CleanSeries, Repair
+from forecast_pipeline.series.grid import open_times_after, times_after
 from forecast_pipeline.series.layout import InputSettings, Layout
 from forecast_pipeline.series.limits import MAX_WEATHER_VALUES, check_size
+from forecast_pipeline.series.messages import note
+from forecast_pipeline.series.meters import are_meters, counted_on
 from forecast_pipeline.series.weather import known_at_cutoffs, stand_in
 
 
@@ -30,12 +32,19 @@ class Windows:
     times: np.ndarray  # (rows,) microseconds since 1970, or row numbers without a time column
     local: np.ndarray  # (rows,) the same on the wall clock
     actual: np.ndarray  # (rows,) the target as measured, NaN elsewhere
-    inputs: np.ndarray  # (rows, target + past + future) repaired and filled, in the columns' own units
+    # (rows,) what models learn from: `actual` without its bad readings, and of a meter the increments
+    trusted: np.ndarray
+    inputs: np.ndarray  # (rows, target + past + future) `trusted` and the covariates, repaired and filled
     future_given: np.ndarray  # (rows, future) whether the file gave it; after `end`, or the weather file
     # (rows, horizon, future) the weather as known at each origin; NaN where the value in `inputs` counts
     issued: np.ndarray | None = None
     # (rows,) where `inputs` hold a filtered target, the one with only its gaps filled
     unfiltered: np.ndarray | None = None
+    stopped: np.ndarray | None = None  # (rows,) whether the series has stood at zero for long
+    # (rows,) a meter's reading, estimated where it is missing or false; NaN for other series
+    reading: np.ndarray | None = None
+    resets: np.ndarray | None = None  # (rows,) how often meters have been reset up to each
+    repairs: tuple[Repair, ...] = ()
 
     def series_of(self, origins: np.ndarray) -> np.ndarray:
         return np.searchsorted(self.first, origins, side="right") - 1
@@ -54,8 +63,19 @@ class Windows:
         )
 
     def scored(self, origins: np.ndarray) -> np.ndarray:
-        """(origins, horizon): the values to score against; NaN if not measured or not delivered."""
-        return np.where(self.delivered(origins), self.actual[self.leads(origins)], np.nan)
+        """(origins, horizon): the values to score against; NaN if not measured, or not delivered, or if
+        a meter was reset since the cutoff."""
+        leads, counts = self.leads(origins), self.delivered(origins)
+        if self.resets is not None:
+            counts &= self.resets[leads] == self.resets[origins - 1, None]
+        return np.where(counts, self.actual[leads], np.nan)
+
+    def as_measured(self, origins: np.ndarray, forecast: np.ndarray) -> np.ndarray:
+        """A forecast of `trusted`, (origins, horizon), as one of `actual`: a meter's increments add up."""
+        if self.reading is None:
+            return forecast
+        start = self.reading[origins - 1, None]
+        return np.where(np.isnan(start), forecast, start + forecast.cumsum(axis=1))
 
     def rows_after(self, time: int) -> np.ndarray:
         """Per series, the first row later than `time`."""
@@ -96,7 +116,7 @@ def build_windows(series: CleanSeries, layout: Layout, weather: pd.DataFrame | N
     rows = end[-1] + horizon
 
     names = [
-        "y",
+        "repaired" if "repaired" in frame else "y",
         *(f"past:{c}" for c in series.past_covariates),
         *(f"future:{c}" for c in series.future_covariates),
     ]
@@ -114,14 +134,17 @@ def build_windows(series: CleanSeries, layout: Layout, weather: pd.DataFrame | N
             inputs[head:tail, index] = column[given]
         times[head:tail], local[head:tail] = ticks[given], local_ticks[given]
         if missing := origin + horizon - tail:
-            later = times_after(ds[given.stop - 1], missing, series.frequency, series.timezone)
-            times[tail : tail + missing] = _ticks(later)
-            # Times that came with offsets but no zone keep their last offset.
-            offset = local[tail - 1] - _wall_ticks(ds[given.stop - 1 : given.stop])[0]
-            local[tail : tail + missing] = _wall_ticks(later) + offset
+            later = slice(tail, tail + missing)
+            times[later], local[later] = _after(series, ds[given.stop - 1], local[tail - 1], missing)
         local[head - layout.context : head] = local[head]
 
-    actual = inputs[:, 0].copy()
+    def placed(column: np.ndarray) -> np.ndarray:
+        values = np.full(rows, np.nan if column.dtype.kind == "f" else False)
+        for start, stop, head, origin in zip(starts, ends, first, end, strict=True):
+            values[head:origin] = column[start:stop]
+        return values
+
+    actual = placed(frame["reading" if "reading" in frame else "y"].to_numpy())
     if layout.inputs.holidays:
         inputs[:, -1] = calendar.holiday_flags(local, layout.inputs.holidays)
     future_given = ~np.isnan(inputs[:, 1 + layout.past :])
@@ -141,19 +164,49 @@ def build_windows(series: CleanSeries, layout: Layout, weather: pd.DataFrame | N
         times,
         local,
         actual,
+        placed(series.trusted) if "bad" in frame else actual,
         inputs,
         future_given,
         issued,
-        actual.copy() if layout.inputs.filters else None,
+        inputs[:, 0].copy() if layout.inputs.filters else None,
+        placed(frame["stopped"].to_numpy()) if "stopped" in frame else None,
+        np.full(rows, np.nan) if "reading" in frame else None,
+        placed(frame["restart"].to_numpy()).cumsum() if "restart" in frame else None,
     )
     if weather is not None:
         _join_weather(windows, weather, series.future_covariates)
-    for head, origin in zip(first, end, strict=True):
+    for head, origin, is_meter in zip(first, end, are_meters(ids, series.cumulative), strict=True):
         block = slice(head - layout.context, origin + horizon)
         _repair(inputs[block], origin - head, layout, layout.inputs)
         if windows.unfiltered is not None:
             _repair(windows.unfiltered[block, None], origin - head, layout, InputSettings())
-    return windows
+        if is_meter and windows.reading is not None:
+            windows.reading[head:origin] = counted_on(actual[head:origin], inputs[head:origin, 0])
+    return replace(windows, repairs=(*series.repairs, *_excuse_last_holes(windows, series)))
+
+
+def _excuse_last_holes(windows: Windows, series: CleanSeries) -> list[Repair]:
+    """A covariate that ends a few steps short of the horizon has been filled like a gap, and that will do."""
+    leads, delivered = windows.leads(windows.end), windows.delivered(windows.end)
+    most = np.minimum(series.longest_hole, delivered.sum(axis=1, keepdims=True) // 4)
+    repairs: list[Repair] = []
+    for index, name in enumerate(series.future_covariates):
+        missing = ~windows.future_given[leads, index] & delivered
+        holes = leads[missing & (missing.sum(axis=1, keepdims=True) <= most)]
+        windows.future_given[holes, index] = True
+        note(
+            repairs,
+            "extended",
+            len(holes),
+            f"The last coming values of {name!r} were filled from earlier ones.",
+        )
+    return repairs
+
+
+def _after(series: CleanSeries, last: pd.Timestamp, local: int, steps: int) -> tuple[np.ndarray, np.ndarray]:
+    if series.frequency is None:
+        return (numbers := times_after(last, steps, None, None).to_numpy()), numbers
+    return open_times_after(last, local, steps, series.frequency, series.timezone, series.open_times)
 
 
 def _join_weather(windows: Windows, weather: pd.DataFrame, covariates: tuple[str, ...]) -> None:
@@ -192,6 +245,8 @@ def _join_weather(windows: Windows, weather: pd.DataFrame, covariates: tuple[str
 def _repair(block: np.ndarray, length: int, layout: Layout, settings: InputSettings) -> None:
     """Fill one series' gaps and its padding, in place."""
     real = block[layout.context :]
+    if np.isnan(real[0, 0]):  # a meter's first reading has no increment
+        real[0, 0] = 0
     for column in range(block.shape[1]):
         real[:, column] = repair.fill_gaps(real[:, column], layout.season)
     if settings.spike_threshold is not None:
@@ -204,7 +259,3 @@ def _repair(block: np.ndarray, length: int, layout: Layout, settings: InputSetti
 
 def _ticks(times: pd.Index) -> np.ndarray:
     return times.as_unit("us").asi8 if isinstance(times, pd.DatetimeIndex) else times.to_numpy()
-
-
-def _wall_ticks(times: pd.Index) -> np.ndarray:
-    return _ticks(times.tz_localize(None) if isinstance(times, pd.DatetimeIndex) else times)

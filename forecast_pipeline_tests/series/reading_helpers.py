@@ -7,13 +7,21 @@ import pandas as pd
 
 from forecast_pipeline.series.clean import clean
 from forecast_pipeline.series.clean_series import CleanSeries
+from forecast_pipeline.series.layout import LayoutSettings, plan_layout
 from forecast_pipeline.series.reading import read
 from forecast_pipeline.series.settings import ReadSettings
+from forecast_pipeline.series.windows import Windows, build_windows
 
 
 def cleaned(source: Path | pd.DataFrame, frequency: str | None = None, **settings: object) -> CleanSeries:
     chosen = ReadSettings(**settings)
     return clean(read(source, chosen), chosen, frequency)
+
+
+def windows_of(source: pd.DataFrame, horizon: int = 24, **settings: object) -> Windows:
+    series = cleaned(source, **settings)
+    layout = plan_layout(series, [series.trusted], LayoutSettings(horizon=horizon, lookback=24))
+    return build_windows(series, layout)
 
 
 def saved(folder: Path, text: str, name: str = "load.csv", encoding: str = "utf-8") -> Path:

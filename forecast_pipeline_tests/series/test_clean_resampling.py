@@ -43,10 +43,17 @@ def test_calendar_buckets_count_their_steps(fine, coarse, sums):
 def test_later_rows_never_change_a_bucket(step, zone):
     random = np.random.default_rng(0)
     frame = ramp(pd.date_range("2022-10-01", periods=4000, freq="15min", tz=zone)).drop(range(900, 910))
-    whole = cleaned(frame, resample=step).frame
+    whole = cleaned(frame, resample=step, cumulative=False).frame
     for row in random.integers(1, len(whole), 3):
-        known = cleaned(frame[frame["time"] <= whole["ds"].iloc[row]], resample=step).frame
+        known = cleaned(frame[frame["time"] <= whole["ds"].iloc[row]], resample=step, cumulative=False).frame
         pd.testing.assert_frame_equal(known, whole[: row + 1])
+
+
+def test_a_day_of_opening_hours_is_complete_without_its_night():
+    times = pd.date_range("2024-01-01", "2024-02-02 12:00", freq="h")
+    frame = ramp(times[(times.day_of_week < 5) & (times.hour >= 9) & (times.hour < 17)]).assign(load=1.0)
+    series = cleaned(frame.drop(10), resample="D", resample_by="sum")
+    np.testing.assert_array_equal(series.frame["y"], [8, np.nan] + [8] * 22)  # the last day is unfinished
 
 
 def test_future_covariates_outlast_the_unfinished_bucket_of_the_target():

@@ -9,7 +9,8 @@ from forecast_pipeline.errors import UserError
 from forecast_pipeline.schema import part, setting
 from forecast_pipeline.series import calendar
 from forecast_pipeline.series.clean_series import CleanSeries
-from forecast_pipeline.series.open_times import share_open
+from forecast_pipeline.series.issuing import IssueSettings
+from forecast_pipeline.series.open_times import longest_day, share_open
 from forecast_pipeline.series.scale import ScaleSettings
 from forecast_pipeline.series.settings import HolidaySetting
 
@@ -29,16 +30,13 @@ class LookbackSetting:
 
 
 @dataclass(frozen=True, kw_only=True)
-class InputSettings(ScaleSettings, HolidaySetting):
+class InputSettings(IssueSettings, ScaleSettings, HolidaySetting):
     """What turns clean rows into a model's inputs, in training and in prediction alike."""
 
     spike_threshold: float | None = setting(
         None, "Replace inputs this many robust deviations from the trailing median.", gt=0
     )
     median_filter: int = setting(1, "Smooth the target's inputs with a trailing median of this width.", ge=1)
-    issue_time: str | None = setting(
-        None, "Day-ahead operation: the local time, such as `10:00`, at which the next day is forecast."
-    )
 
     @property
     def filters(self) -> bool:
@@ -107,8 +105,9 @@ def plan_layout(series: CleanSeries, training: list[np.ndarray], settings: Layou
         lookback = min(_useful_lookback(longest, horizon, season, week), max(room, week or season))
     lags = min(MOST_LAGS, room, max(PROFILE_CYCLES * (week or season) + 4 * season, 4 * horizon, 48))
     use_clock = settings.calendar and series.frequency is not None
-    if settings.holidays and series.frequency is None:
-        raise UserError("`holidays` needs a time column, and the data has none.")
+    if series.frequency is None and (settings.holidays or settings.delay):
+        name = "holidays" if settings.holidays else "data_delay"
+        raise UserError(f"`{name}` needs a time column, and the data has none.")
     return Layout(
         horizon=horizon,
         lookback=lookback,
@@ -135,8 +134,12 @@ def _horizon(series: CleanSeries, settings: LayoutSettings, season: int, rows: i
         return settings.horizon or (usual if usual <= rows // 5 else max(1, rows // 10))
     if series.frequency is None or calendar.step_length(series.frequency) >= calendar.DAY:
         raise UserError("`issue_time` needs a time column with steps shorter than a day.")
-    # Wherever in a day the last row falls, the next day ends within 49 hours of it.
-    horizon = int(np.ceil(49 * 60 * calendar.MINUTE / calendar.step_length(series.frequency)))
+    # Wherever in a day the last row arrives, the next day ends within 49 hours of it.
+    step = calendar.step_length(series.frequency)
+    horizon = int(np.ceil((49 * 60 * calendar.MINUTE + settings.delay) / step))
+    if series.open_times:
+        days = 2 - -settings.delay // calendar.DAY
+        horizon = min(horizon, int(np.ceil(days * longest_day(series.open_times) / step)) + 1)
     if horizon > MOST_HORIZON:
         raise UserError(f"A day ahead is {horizon} steps, past the limit of {MOST_HORIZON}. Set `resample`.")
     return horizon

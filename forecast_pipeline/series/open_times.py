@@ -31,6 +31,10 @@ def share_open(open_times: OpenTimes) -> float:
     return float(_open_minutes(open_times).mean())
 
 
+def longest_day(open_times: OpenTimes) -> int:
+    return int(_open_minutes(open_times).reshape(7, -1).sum(axis=1).max()) * MINUTE
+
+
 def week_of_steps(start: int, step: Step, open_times: OpenTimes) -> np.ndarray:
     """The open steps in the week from the grid time `start`, for steps of a day or shorter."""
     times = np.arange(start, start + WEEK, step.size if step.unit == "fixed" else DAY)

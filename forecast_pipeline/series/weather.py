@@ -4,14 +4,15 @@ import numpy as np
 
 
 def known_at_cutoffs(
-    issued_at: np.ndarray, valid_at: np.ndarray, values: np.ndarray, grid: np.ndarray, horizon: int
+    issued_at: np.ndarray, valid_at: np.ndarray, values: np.ndarray, grid: np.ndarray, moments: np.ndarray
 ) -> np.ndarray:
     """(cutoffs, horizon): for each row of `grid` as cutoff, the newest forecast of each later row.
 
-    Only forecasts issued at or before the cutoff count. A forecast on a coarser step than the grid is
-    interpolated within its own issue. NaN where no forecast reaches.
+    Only forecasts issued at or before the cutoff's entry in `moments` count, and the horizon is the rest
+    of the grid. A forecast on a coarser step than the grid is interpolated
+    within its own issue. NaN where no forecast reaches.
     """
-    cutoffs = len(grid) - horizon
+    cutoffs, horizon = len(moments), len(grid) - len(moments)
     known = np.full((cutoffs, horizon), np.nan)
     order = np.lexsort((valid_at, issued_at))
     order = order[~np.isnan(values[order])]
@@ -20,7 +21,7 @@ def known_at_cutoffs(
         rows = np.arange(np.searchsorted(grid, times[0]), np.searchsorted(grid, times[-1], side="right"))
         forecast = np.interp(grid[rows], times, values[issue])
         cutoff = rows[:, None] - 1 - np.arange(horizon)  # (rows, horizon)
-        row, lead = np.nonzero((cutoff >= np.searchsorted(grid, issued_at[issue[0]])) & (cutoff < cutoffs))
+        row, lead = np.nonzero((cutoff >= np.searchsorted(moments, issued_at[issue[0]])) & (cutoff < cutoffs))
         known[cutoff[row, lead], lead] = forecast[row]
     return known
 

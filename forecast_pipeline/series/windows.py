@@ -14,6 +14,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from forecast_pipeline.series import calendar, repair
 from forecast_pipeline.series.clean_series import CleanSeries, Repair
 from forecast_pipeline.series.grid import open_times_after, times_after
+from forecast_pipeline.series.issuing import Issue, Moment, planned_issues, real_issue
 from forecast_pipeline.series.layout import InputSettings, Layout
 from forecast_pipeline.series.limits import MAX_WEATHER_VALUES, check_size
 from forecast_pipeline.series.messages import note
@@ -28,7 +29,8 @@ class Windows:
     frequency: str | None
     timezone: str | None
     first: np.ndarray  # (series,) the row of the first measurement
-    end: np.ndarray  # (series,) the row after the last: the origin of the real forecast
+    last: np.ndarray  # (series,) the row of the last
+    end: np.ndarray  # (series,) the origin of the real forecast: the next row, unless readings are overdue
     times: np.ndarray  # (rows,) microseconds since 1970, or row numbers without a time column
     local: np.ndarray  # (rows,) the same on the wall clock
     actual: np.ndarray  # (rows,) the target as measured, NaN elsewhere
@@ -44,6 +46,7 @@ class Windows:
     # (rows,) a meter's reading, estimated where it is missing or false; NaN for other series
     reading: np.ndarray | None = None
     resets: np.ndarray | None = None  # (rows,) how often meters have been reset up to each
+    issue_day: np.ndarray | None = None  # (rows,) day-ahead, the local day of issue with each as the cutoff
     repairs: tuple[Repair, ...] = ()
 
     def series_of(self, origins: np.ndarray) -> np.ndarray:
@@ -54,13 +57,12 @@ class Windows:
         return origins[:, None] + np.arange(self.layout.horizon)
 
     def delivered(self, origins: np.ndarray) -> np.ndarray:
-        """(origins, horizon): the leads that users get. Day-ahead, those of the next local day."""
-        if self.layout.inputs.issue_time is None:
+        """(origins, horizon): the leads that users get. Day-ahead, those of the next open day."""
+        if self.issue_day is None:
             return np.ones((len(origins), self.layout.horizon), dtype=bool)
-        return (
-            self.local[self.leads(origins)] // calendar.DAY
-            == self.local[origins - 1, None] // calendar.DAY + 1
-        )
+        days = self.local[self.leads(origins)] // calendar.DAY
+        later = days > self.issue_day[origins - 1, None]
+        return later & (days == np.take_along_axis(days, later.argmax(axis=1, keepdims=True), axis=1))
 
     def scored(self, origins: np.ndarray) -> np.ndarray:
         """(origins, horizon): the values to score against; NaN if not measured, or not delivered, or if
@@ -108,11 +110,20 @@ def series_times(series: CleanSeries) -> list[np.ndarray]:
     return [ticks[start:end] for start, end in zip(starts, ends, strict=True)]
 
 
-def build_windows(series: CleanSeries, layout: Layout, weather: pd.DataFrame | None = None) -> Windows:
+def build_windows(
+    series: CleanSeries, layout: Layout, weather: pd.DataFrame | None = None, as_of: Moment | None = None
+) -> Windows:
+    """`as_of` is when the real forecast is made. Without it, that follows from the last row as in the tests."""
     frame, horizon = series.frame, layout.horizon
     ids, starts, ends, stops = series_bounds(series)
-    end = np.cumsum(layout.context + ends - starts + horizon) - horizon
-    first = end - (ends - starts)
+    timed = weather is not None or layout.inputs.issue_time is not None
+    real = [
+        real_issue(series, row, as_of, layout.inputs, horizon) if as_of and timed else None
+        for row in ends - 1
+    ]
+    lengths = ends - starts + [issue.late if issue else 0 for issue in real]
+    end = np.cumsum(layout.context + lengths + horizon) - horizon
+    first = end - lengths
     rows = end[-1] + horizon
 
     names = [
@@ -127,8 +138,8 @@ def build_windows(series: CleanSeries, layout: Layout, weather: pd.DataFrame | N
     inputs = np.full((rows, 1 + layout.past + layout.future), np.nan)
     times, local = np.zeros(rows, np.int64), np.zeros(rows, np.int64)
 
-    for start, measured_end, stop, head, origin in zip(starts, ends, stops, first, end, strict=True):
-        given = slice(start, min(stop, measured_end + horizon))
+    for start, stop, head, origin in zip(starts, stops, first, end, strict=True):
+        given = slice(start, min(stop, start + origin - head + horizon))
         tail = head + given.stop - start
         for index, column in enumerate(columns):
             inputs[head:tail, index] = column[given]
@@ -140,8 +151,8 @@ def build_windows(series: CleanSeries, layout: Layout, weather: pd.DataFrame | N
 
     def placed(column: np.ndarray) -> np.ndarray:
         values = np.full(rows, np.nan if column.dtype.kind == "f" else False)
-        for start, stop, head, origin in zip(starts, ends, first, end, strict=True):
-            values[head:origin] = column[start:stop]
+        for start, stop, head in zip(starts, ends, first, strict=True):
+            values[head : head + stop - start] = column[start:stop]
         return values
 
     actual = placed(frame["reading" if "reading" in frame else "y"].to_numpy())
@@ -160,6 +171,7 @@ def build_windows(series: CleanSeries, layout: Layout, weather: pd.DataFrame | N
         series.frequency,
         zone and str(zone),
         first,
+        first + ends - starts - 1,
         end,
         times,
         local,
@@ -172,9 +184,11 @@ def build_windows(series: CleanSeries, layout: Layout, weather: pd.DataFrame | N
         placed(frame["stopped"].to_numpy()) if "stopped" in frame else None,
         np.full(rows, np.nan) if "reading" in frame else None,
         placed(frame["restart"].to_numpy()).cumsum() if "restart" in frame else None,
+        np.zeros(rows, np.int64) if layout.inputs.issue_time else None,
     )
+    moments = _time_issues(windows, real) if timed else times
     if weather is not None:
-        _join_weather(windows, weather, series.future_covariates)
+        _join_weather(windows, weather, series.future_covariates, moments)
     for head, origin, is_meter in zip(first, end, are_meters(ids, series.cumulative), strict=True):
         block = slice(head - layout.context, origin + horizon)
         _repair(inputs[block], origin - head, layout, layout.inputs)
@@ -183,6 +197,22 @@ def build_windows(series: CleanSeries, layout: Layout, weather: pd.DataFrame | N
         if is_meter and windows.reading is not None:
             windows.reading[head:origin] = counted_on(actual[head:origin], inputs[head:origin, 0])
     return replace(windows, repairs=(*series.repairs, *_excuse_last_holes(windows, series)))
+
+
+def _time_issues(windows: Windows, real: list[Issue | None]) -> np.ndarray:
+    """(rows,) the moment of issue with each row as the cutoff. Fills `windows.issue_day`."""
+    moments = windows.times.copy()
+    for head, origin, issue in zip(windows.first, windows.end, real, strict=True):
+        own = slice(head, origin + windows.layout.horizon)
+        moments[own], days = planned_issues(
+            windows.times[own], windows.local[own], windows.timezone, windows.layout.inputs
+        )
+        if issue:
+            moments[head:origin] = np.minimum(moments[head:origin], issue.moment)
+            moments[origin - 1], days[origin - 1 - head] = issue.moment, issue.day
+        if windows.issue_day is not None:
+            windows.issue_day[own] = days
+    return moments
 
 
 def _excuse_last_holes(windows: Windows, series: CleanSeries) -> list[Repair]:
@@ -209,7 +239,9 @@ def _after(series: CleanSeries, last: pd.Timestamp, local: int, steps: int) -> t
     return open_times_after(last, local, steps, series.frequency, series.timezone, series.open_times)
 
 
-def _join_weather(windows: Windows, weather: pd.DataFrame, covariates: tuple[str, ...]) -> None:
+def _join_weather(
+    windows: Windows, weather: pd.DataFrame, covariates: tuple[str, ...], moments: np.ndarray
+) -> None:
     """Fill `windows.issued`. Where a covariate was not measured, its last forecast stands in for its past."""
     assert windows.issued is not None
     layout, horizon = windows.layout, windows.layout.horizon
@@ -227,7 +259,9 @@ def _join_weather(windows: Windows, weather: pd.DataFrame, covariates: tuple[str
             if (column := f"future:{covariate}") not in own:
                 continue
             if column not in joined:
-                joined[column] = known_at_cutoffs(issued_at, valid_at, own[column].to_numpy(), grid, horizon)
+                joined[column] = known_at_cutoffs(
+                    issued_at, valid_at, own[column].to_numpy(), grid, moments[head:origin]
+                )
             known = joined[column].copy()
             past = windows.inputs[head:origin, 1 + layout.past + index]
             np.copyto(past[1:], known[:-1, 0], where=np.isnan(past[1:]))

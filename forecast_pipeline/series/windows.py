@@ -113,7 +113,7 @@ def series_times(series: CleanSeries) -> list[np.ndarray]:
 def build_windows(
     series: CleanSeries, layout: Layout, weather: pd.DataFrame | None = None, as_of: Moment | None = None
 ) -> Windows:
-    """`as_of` is when the real forecast is made. Without it, that follows from the last row as in the tests."""
+    """`as_of` is when the real forecast is made. Without it, the last row decides, as in the tests."""
     frame, horizon = series.frame, layout.horizon
     ids, starts, ends, stops = series_bounds(series)
     timed = weather is not None or layout.inputs.issue_time is not None

@@ -1,4 +1,4 @@
-"""The one exception that users are meant to see."""
+"""The one exception, and the one kind of warning, that users are meant to see."""
 
 import difflib
 import importlib
@@ -8,6 +8,10 @@ from types import ModuleType
 
 class UserError(ValueError):
     """A mistake in the user's files or settings. Its message names the cause and the fix."""
+
+
+class InputWarning(UserWarning):
+    """A forecast was made from inputs that had to be repaired."""
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:

@@ -1,6 +1,8 @@
 """Forecasts from a model that exists. Nothing here trains."""
 
+import dataclasses
 import os
+import warnings
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -8,10 +10,13 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from forecast_pipeline.api.datasets import as_overrides, find_dataset
-from forecast_pipeline.errors import UserError
+from forecast_pipeline.errors import InputWarning, UserError
 from forecast_pipeline.evaluation.settings import OutputSettings
 from forecast_pipeline.schema import changed, part
+from forecast_pipeline.series.issuing import NOW, as_it_stood
 from forecast_pipeline.series.loading import Source
+from forecast_pipeline.series.reading import read
+from forecast_pipeline.series.settings import ReadSettings
 from forecast_pipeline.settings import require_usable
 from forecast_pipeline.stages.data import deployed_reading, spelling_of
 from forecast_pipeline.storage.project import Dataset, Project
@@ -37,7 +42,8 @@ def predict(
 ) -> pd.DataFrame:
     """Forecast with a dataset's deployed model, or with the saved model in a folder.
 
-    Without `data` it reads the dataset's newest rows, and renews its `forecast.csv`.
+    Without `data` it reads the dataset's newest rows, and renews its `forecast.csv` unless `as_of` lies
+    before the last of them.
     """
     home, overrides = Project(Path(project)), as_overrides(settings)
     require_usable(overrides)
@@ -47,13 +53,22 @@ def predict(
         return load(dataset).predict(data, weather=weather, recalibrate=True, **overrides)
 
     found = find_dataset(home, dataset, overrides)
-    if data is None and weather is None:
+    if data is None and weather is None and not _is_replay(found):
         return _refresh(found, overrides)
     usable = changed(part(found.settings, OutputSettings)) | spelling_of(found) | overrides
     model = load(found.versions.deployed())
     if model.card.blueprint.reading.weather_file and weather is None:
         weather = found.settings.weather_file
     return model.predict(found.source if data is None else data, weather=weather, recalibrate=True, **usable)
+
+
+def _is_replay(dataset: Dataset) -> bool:
+    """Whether `as_of` lies before the last reading. Such a forecast must not replace the current one."""
+    if (as_of := dataset.settings.as_of) in (None, NOW):
+        return False
+    reading = dataclasses.replace(part(dataset.settings, ReadSettings), **deployed_reading(dataset))
+    raw = read(dataset.source, reading)
+    return as_it_stood(raw, str(as_of), 0) is not raw
 
 
 def _refresh(dataset: Dataset, overrides: Mapping[str, Any]) -> pd.DataFrame:
@@ -64,5 +79,7 @@ def _refresh(dataset: Dataset, overrides: Mapping[str, Any]) -> pd.DataFrame:
     run_refresh(dataset.project, dataset.name, {**reading, **overrides})
     artifact = dataset.artifacts.current("forecast")
     frame = pd.read_parquet(artifact.path / "forecast.parquet")
-    frame.attrs["fallback_reasons"] = artifact.summary["fallback_reasons"]
+    frame.attrs |= {name: artifact.summary[name] for name in ("fallback_reasons", "warnings")}
+    for warning in frame.attrs["warnings"]:
+        warnings.warn(warning, InputWarning, stacklevel=3)
     return frame

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from forecast_pipeline.forecasters import TOO_FEW_WINDOWS
 from forecast_pipeline.storage.artifacts import Artifact
 from forecast_pipeline.storage.project import Dataset, Project
 
@@ -89,8 +90,11 @@ def caveats(dataset: Dataset, champion: Artifact) -> list[str]:
     summary, windows = champion.summary, champion.source("windows").summary
     left_out = {n: why for n, why in summary["left_out"].items() if n in dataset.settings.optimizers}
     notes = [f"The {name} search gave no network. {why}" for name, why in left_out.items()]
+    if scarce := TOO_FEW_WINDOWS in left_out.values():
+        notes = ["The rows are too few to train networks, trees or linear models, so simpler ones forecast."]
+    notes += filter(None, [windows.get("little_tested")])
     notes += [f"The run went on without {name}. {summary['left_out'][name]}" for name in summary["failed"]]
-    if not summary["optimizers"]:
+    if not summary["optimizers"] and not scarce:
         notes.append("No search succeeded, so the champion has no network.")
     for name in summary["optimizers"]:
         if not champion.source(f"search_result/{name}").summary["complete"]:

@@ -3,6 +3,7 @@
 import json
 import sys
 import time as clock
+import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -22,7 +23,7 @@ from forecast_pipeline.cli.options import (
     project_of,
     settings_of,
 )
-from forecast_pipeline.errors import UserError
+from forecast_pipeline.errors import InputWarning, UserError
 
 if TYPE_CHECKING:
     from forecast_pipeline.api.datasets import Request
@@ -170,6 +171,9 @@ def predict(
     weather: Annotated[
         Path | None, option("--weather", "FILE", "Weather forecasts with issue times.")
     ] = None,
+    as_of: Annotated[
+        str | None, option("--as-of", "TIME", "The moment of the forecast. By default now.")
+    ] = None,
     assignments: Assignments = None,
     project: ProjectFolder = None,
 ) -> None:
@@ -181,8 +185,10 @@ def predict(
     home = project_of(context, project)
     if output is not None:
         _require_writable(output, [*filter(None, (file, weather)), *home.inputs()])
-    frame = predicting.predict(dataset, file, project=home.root, weather=weather, **settings_of(assignments))
-    printing.fallbacks(frame.attrs["fallback_reasons"])
+    given = settings_of(assignments) | ({} if as_of is None else {"as_of": as_of})
+    with warnings.catch_warnings(action="ignore", category=InputWarning):
+        frame = predicting.predict(dataset, file, project=home.root, weather=weather, **given)
+    printing.cautions(frame.attrs)
     if frame.attrs.get("in_sample"):
         print("Warning: the model was trained on these times, so this is no test of it.", file=sys.stderr)
     if output is None:

@@ -17,7 +17,7 @@ from forecast_pipeline.cli.options import (
     project_of,
     settings_of,
 )
-from forecast_pipeline.errors import UserError
+from forecast_pipeline.errors import InputWarning, UserError
 
 if TYPE_CHECKING:
     from forecast_pipeline.storage.project import Dataset
@@ -60,7 +60,7 @@ def retrain(
     overrides = deployed_reading(dataset) | settings_of(assignments, workers=workers, device=device)
     run_retrain(dataset.project, dataset.name, overrides, promote=promote)
     printing.deployment(dataset.artifacts.current("deployed_model").summary)
-    printing.fallbacks(dataset.artifacts.current("forecast").summary["fallback_reasons"])
+    printing.cautions(dataset.artifacts.current("forecast").summary)
     print(f"Forecast: {dataset.output / 'forecast.csv'}")
 
 
@@ -86,7 +86,8 @@ def rollback(
     dataset = _dataset(context, project, name)
     state = dataset.versions.roll_back(version)
     print(f"Version {state.version} is deployed, and pinned until: forecast-pipeline release {dataset.name}")
-    printing.fallbacks(predict(dataset.name, project=dataset.project.root).attrs["fallback_reasons"])
+    with warnings.catch_warnings(action="ignore", category=InputWarning):
+        printing.cautions(predict(dataset.name, project=dataset.project.root).attrs)
     print(f"Forecast: {dataset.output / 'forecast.csv'}")
 
 

@@ -11,7 +11,7 @@ from rich.table import Table
 from rich.text import Text
 
 from forecast_pipeline.api.result import Result
-from forecast_pipeline.series.messages import listing
+from forecast_pipeline.series.messages import listing, meters
 from forecast_pipeline.serving.blueprint import Card
 from forecast_pipeline.storage import files, records
 from forecast_pipeline.storage.versions import Versions
@@ -35,7 +35,7 @@ def result(run: Result) -> None:
             f"This champion is not deployed: forecast.csv comes from version {deployed['version']}, an "
             "earlier champion. To deploy this one anyway, run again with --promote."
         )
-    fallbacks(run.artifacts["forecast"].summary["fallback_reasons"])
+    cautions(run.artifacts["forecast"].summary)
     print(f"Forecast: {run.dataset.output / 'forecast.csv'}\nReport: {run.report}")
 
 
@@ -48,7 +48,11 @@ def deployment(summary: Mapping[str, Any]) -> None:
         print(f"Version {summary['version']} is deployed. {summary['reason']}")
 
 
-def fallbacks(reasons: Mapping[str, str]) -> None:
+def cautions(about: Mapping[Any, Any]) -> None:
+    """From a forecast's summary, or its frame's `attrs`."""
+    for warning in about.get("warnings", ()):
+        print(f"Warning: {warning}", file=sys.stderr)
+    reasons = about["fallback_reasons"]
     for reason in dict.fromkeys(reasons.values()):
         names = listing((name for name in reasons if reasons[name] == reason), most=10)
         print(f"Warning: the forecast of {names} is a fallback: {reason}.", file=sys.stderr)
@@ -72,6 +76,8 @@ def reading(summary: Mapping[str, Any]) -> None:
         "Time": " + ".join(summary["time"]) or "none: the rows are taken in order",
         "Series": f"{summary['series']:,}{by}",
         "Step": summary["frequency"],
+        "Open times": ", ".join(summary["open_times"]),
+        "Cumulative": meters(summary["cumulative"]),
         "Time zone": summary["timezone"],
         "From": summary["start"],
         "To": summary["end"],

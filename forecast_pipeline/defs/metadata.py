@@ -11,6 +11,7 @@ import pandas as pd
 from forecast_pipeline.defs import columns
 from forecast_pipeline.defs.figures import figure
 from forecast_pipeline.defs.graph import Graph
+from forecast_pipeline.series.messages import meters
 from forecast_pipeline.storage.artifacts import Artifact, Summary
 from forecast_pipeline.storage.project import Dataset
 
@@ -48,6 +49,8 @@ def _clean_series(dataset: Dataset, artifact: Artifact) -> Metadata:
     summary = artifact.summary
     return _pick(summary, "start", "end", "frequency", "timezone", "series", "observed", "data_hash") | {
         ROWS: summary["rows"],
+        "open_times": ", ".join(summary["open_times"]) or "all",
+        "cumulative": meters(summary["cumulative"]) or "no",
         "repaired": sum(repair["count"] for repair in summary["repairs"]),
         "repairs": _table(summary["repairs"]),
     }
@@ -64,7 +67,9 @@ def _scaled_splits(dataset: Dataset, artifact: Artifact) -> Metadata:
 
 def _windows(dataset: Dataset, artifact: Artifact) -> Metadata:
     counts = ("train_windows", "validation_windows", "test_windows")
-    return _pick(artifact.summary, "horizon", "lookback", "season", *counts, "perfect_weather")
+    return _pick(
+        artifact.summary, "horizon", "lookback", "season", *counts, "perfect_weather", "little_tested"
+    )
 
 
 def _baselines(dataset: Dataset, artifact: Artifact) -> Metadata:
@@ -162,6 +167,7 @@ def _forecast(dataset: Dataset, artifact: Artifact) -> Metadata:
         "fallbacks": _table(
             {"series": name, "reason": why} for name, why in summary["fallback_reasons"].items()
         ),
+        "warnings": _table({"warning": text} for text in summary["warnings"]),
         **{f"live_{name}": value for name, value in _pick(live, "rmse", "mae", "coverage_80").items()},
         "drift_ratio": live.get("ratio"),
         "file": dataset.output / "forecast.csv",

@@ -35,12 +35,12 @@ def datasets(graph: Graph, context: Context) -> dg.SensorResult:
 
 
 def new_rows(graph: Graph, context: Context) -> dg.SensorResult:
-    """Refreshes the forecast once new or corrected rows, or revised weather, have stopped changing."""
+    """Refreshes the forecast once new rows or revised weather have stopped changing, and at `issue_time`."""
     seen: dict[str, str] = json.loads(context.cursor or "{}")
 
     def ask(dataset: Dataset) -> dg.RunRequest | None:
         # With the settings, so that mending them tries a refresh that failed again.
-        state = fingerprint(arrivals.signature(dataset), dataset.settings)
+        state = fingerprint(arrivals.signature(dataset), dataset.settings, due.overdue_forecast(dataset))
         if seen.get(dataset.name) == state or not arrivals.is_settled(dataset):
             return None
         if is_under_way(graph, context.instance, "refresh", dataset):

@@ -61,6 +61,8 @@ def blend(
             shape[there] += member.spread * (own.quantiles - own.point[..., None])
             spreads[there] += member.spread
 
+    # The quantiles of increments do not add up to those of a reading, so a meter's come from its errors.
+    spreads[~np.isnan(windows.meter_start(origins))] = 0
     poor = fallback_reasons(windows, origins)
     # A series without one whole season has none to repeat.
     seasonless = origins - windows.first[windows.series_of(origins)] < windows.layout.season

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
+from scipy.special import stdtrit
 
 REMEMBERED = 1000  # origins per series
 FEWEST = 10  # a series with fewer known errors at a lead borrows those of the whole panel
@@ -28,7 +29,24 @@ class Errors:
 
     def pooled(self, unit: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
         """Offsets from all series' errors together, in multiples of each series' `unit`."""
-        return offsets(self.values / unit[self.series, None], probabilities)
+        errors = self.values / unit[self.series, None]
+        counts = np.count_nonzero(~np.isnan(errors), axis=0)
+        found = offsets(errors, probabilities)
+        if counts.any() and (few := counts < FEWEST).any():
+            found[few] = _wary_offsets(errors, counts, probabilities)[few]
+        return found
+
+
+def _wary_offsets(errors: np.ndarray, counts: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
+    """As `offsets`, for errors too few to have quantiles: Student's, which widen as the errors get fewer.
+
+    No lead is taken to be easier than those before it, and past the last that was seen, errors grow as a
+    random walk's do.
+    """
+    squares, leads = np.nansum(errors**2, axis=0), np.arange(1, len(counts) + 1)
+    variance = np.maximum.accumulate(squares / counts.clip(1))
+    variance *= np.maximum(1, leads / leads[counts > 0][-1]) * (1 + 1 / counts.clip(1))
+    return np.sqrt(variance)[:, None] * stdtrit(counts.clip(2)[:, None], probabilities)
 
 
 def newest(series: np.ndarray, count: int) -> np.ndarray:

@@ -53,7 +53,7 @@ def naive_errors(windows: Windows, stops: np.ndarray) -> np.ndarray:
         changes = np.abs(values[period:] - values[:-period])
         return float(np.nansum(changes) / max(1, np.count_nonzero(~np.isnan(changes))))
 
-    blocks = (windows.actual[first:stop] for first, stop in zip(windows.first, stops, strict=True))
+    blocks = (windows.trusted[first:stop] for first, stop in zip(windows.first, stops, strict=True))
     return np.array([error(block, windows.layout.season) or error(block, 1) or 1.0 for block in blocks])
 
 

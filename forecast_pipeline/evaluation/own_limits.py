@@ -34,19 +34,18 @@ class Limits:
             np.full((len(origins), 1), -np.inf),
         )
         if output.own_limits:
-            below = np.append(0, (windows.actual < 0).cumsum())
-            signed = (below[origins] > below[windows.first[series]]) | np.broadcast_to(
-                negative, len(windows.ids)
-            )[series]
-            floor[~signed] = 0
+            signed = windows.was_negative(origins) | np.broadcast_to(negative, len(windows.ids))[series]
+            reading = windows.meter_start(origins)
+            floor[~signed, 0] = np.nan_to_num(reading)[~signed]
             back = np.arange(-RECENT_SEASONS * layout.season, 0)
-            for start in range(0, len(origins), CHUNK) if (windows.actual == 0).any() else ():
+            for start in range(0, len(origins), CHUNK) if (windows.trusted == 0).any() else ():
                 rows = origins[start : start + CHUNK, None] + back
                 # A gap is filled from earlier rows, and the padding before a series is no evidence.
                 history = np.where(
                     rows < windows.first[series[start : start + CHUNK], None], np.nan, windows.inputs[rows, 0]
                 )
                 zero[start : start + CHUNK] = always_zero(history, layout)
+            zero[~np.isnan(reading)] = False
         lowest = -np.inf if output.lower_bound is None else output.lower_bound
         highest = np.inf if output.upper_bound is None else output.upper_bound
         low = np.where(zero, 0, floor if output.lower_bound is None else lowest)

@@ -96,7 +96,7 @@ class Widths:
 
 def _scores(windows: Windows, origins: np.ndarray, blend: Blend) -> np.ndarray:
     """(origins, horizon); NaN where there was nothing to learn."""
-    actual, quantiles, limits = windows.scored(origins), blend.quantiles, blend.limits
+    actual, quantiles, limits = windows.scored(origins, windows.believed), blend.quantiles, blend.limits
     above = (quantiles < actual[..., None]).sum(axis=2).clip(1, len(NORMAL) - 1)
     low, high = (
         np.take_along_axis(quantiles, knot[..., None], axis=2)[..., 0] for knot in (above - 1, above)

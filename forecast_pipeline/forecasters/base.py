@@ -94,7 +94,7 @@ class Stateless(Forecaster):
 def forecast_all(
     predictors: Mapping[str, Predictor], anchor: "Anchor", windows: Windows, origins: np.ndarray
 ) -> dict[str, Forecast]:
-    """Each predictor's forecasts. One that is unavailable gives NaN."""
+    """Each predictor's forecasts of the target as it is measured. One that is unavailable gives NaN."""
     import torch
 
     parts: dict[str, list[Forecast]] = {name: [] for name in predictors}
@@ -106,4 +106,12 @@ def forecast_all(
                 except Unavailable:
                     forecast = Forecast(np.full((len(inputs.origins), windows.layout.horizon), np.nan))
                 parts[name].append(forecast.checked(name, len(inputs.origins), windows.layout.horizon))
-    return {name: Forecast.joined(own) for name, own in parts.items()}
+    return {name: _as_measured(Forecast.joined(own), windows, origins) for name, own in parts.items()}
+
+
+def _as_measured(forecast: Forecast, windows: Windows, origins: np.ndarray) -> Forecast:
+    point = windows.as_measured(origins, forecast.point)
+    if point is forecast.point:
+        return forecast
+    moved = (point - forecast.point)[..., None]
+    return Forecast(point, None if forecast.quantiles is None else forecast.quantiles + moved)

@@ -71,8 +71,10 @@ class Chronos(PretrainedSettings, Stateless):
             raise Unavailable(f"The weights of {self.model} are not those that were tested.")
         pipeline, takes_covariates = _pipeline(folder, _content(folder), self.device, self.bfloat16)
         tasks = [
-            self._task(inputs.windows, origin, ahead, takes_covariates and self.covariates)
-            for origin, ahead in zip(inputs.origins, inputs.ahead, strict=True)
+            self._task(inputs.windows, origin, ahead, bounds, takes_covariates and self.covariates)
+            for origin, ahead, bounds in zip(
+                inputs.origins, inputs.ahead, inputs.bounds.swapaxes(0, 1), strict=True
+            )
         ]
         size, found = max(1, BATCH // (inputs.windows.inputs.shape[1] if self.covariates else 1)), []
         with warnings.catch_warnings(action="ignore"):
@@ -82,12 +84,14 @@ class Chronos(PretrainedSettings, Stateless):
         quantiles = np.stack([own.double().numpy().reshape(-1, len(QUANTILES)) for own in found])
         return Forecast(quantiles @ MASSES if self.point == "mean" else quantiles[..., MEDIAN], quantiles)
 
-    def _task(self, windows: Windows, origin: np.ndarray, ahead: np.ndarray, covariates: bool) -> Any:
+    def _task(
+        self, windows: Windows, origin: np.ndarray, ahead: np.ndarray, bounds: np.ndarray, covariates: bool
+    ) -> Any:
         """The model masks by itself the values that were not measured."""
         import torch
 
         rows = slice(max(origin - self.pretrained_context, windows.first[windows.series_of(origin)]), origin)
-        target, past = torch.tensor(windows.actual[rows]), windows.inputs[rows, 1:].T
+        target, past = torch.tensor(windows.trusted[rows]), windows.inputs[rows, 1:].clip(*bounds).T
         if target.isnan().all():
             target[-1] = windows.inputs[origin - 1, 0]
         if not (covariates and len(past)):

@@ -54,15 +54,23 @@ class Anchor(nn.Module):
         # Bounded, so that a series which outgrows its training rows does not throw the network.
         return Leads(1.2 * SQUASH * torch.tanh(features / SQUASH), base, self.error.expand_as(base))
 
+    def limited(self, raw: Batch, lowest: Tensor, highest: Tensor) -> tuple[Batch, Tensor]:
+        """With its covariates within `Batch.bounds`, and those. The ranges are (batch, columns)."""
+        if not (self.layout.inputs.limit_covariates and self.layout.past + self.layout.future):
+            return raw, torch.stack([lowest[:, 1:] - torch.inf, highest[:, 1:] + torch.inf])
+        bounds = raw.bounds(lowest[:, 1:], highest[:, 1:])
+        return raw.within(bounds), bounds
+
     def inputs(self, windows: Windows, origins: np.ndarray) -> Iterator["Inputs"]:
         """A few origins at a time, so that memory does not grow with their number."""
-        batches, scalers = Batches(ModelRows.of(windows)), self.learnt.scalers(windows, origins)
+        batches, measures = Batches(ModelRows.of(windows)), self.learnt.measures(windows, origins)
         size = min(MOST_WINDOWS, MOST_LEADS // self.layout.horizon)
         for start in range(0, len(origins), size):
             own = slice(start, start + size)
-            raw, (offset, scale) = batches[torch.as_tensor(origins[own])], scalers[:, own]
+            raw, (offset, scale) = batches[torch.as_tensor(origins[own])], measures[:2, own]
+            raw, bounds = self.limited(raw, *torch.as_tensor(measures[2:, own]))
             scaled = Scaled(self, raw.scaled(torch.as_tensor(offset), torch.as_tensor(scale)))
-            yield Inputs(windows, origins[own], raw, offset[:, :1], scale[:, :1], scaled)
+            yield Inputs(windows, origins[own], raw, offset[:, :1], scale[:, :1], scaled, bounds.numpy())
 
 
 @dataclass(frozen=True)
@@ -91,6 +99,7 @@ class Inputs:
     offset: np.ndarray  # (origins, 1): with `scale`, takes a scaled target back to its unit
     scale: np.ndarray
     scaled: Scaled
+    bounds: np.ndarray  # (2, origins, past + future): what the covariates in `raw` were held within
 
     @property
     def layout(self) -> Layout:

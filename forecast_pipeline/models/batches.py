@@ -8,6 +8,8 @@ from torch import Tensor
 from forecast_pipeline.series.layout import Layout
 from forecast_pipeline.series.model_rows import ModelRows
 
+FAR = 0.5  # of a covariate's trained range, beyond it
+
 
 class Batch(NamedTuple):
     target: Tensor  # (batch, context)
@@ -24,6 +26,27 @@ class Batch(NamedTuple):
             torch.zeros(size, layout.horizon, layout.future),
             torch.zeros(size, layout.horizon, 3),
         )
+
+    def bounds(self, lowest: Tensor, highest: Tensor) -> Tensor:
+        """(2, batch, covariates): the trained range of each that this window finds far outside, else infinite.
+
+        Then its other values are suspect too, as when the unit has changed.
+        """
+
+        def is_far(values: Tensor) -> Tensor:
+            low, high = (edge[:, None, edge.shape[1] - values.shape[2] :] for edge in (lowest, highest))
+            return ((values - (low + high) / 2).abs() > (0.5 + FAR) * (high - low)).sum(dim=1)
+
+        past = self.covariates.shape[2] - self.ahead.shape[2]
+        far = is_far(self.covariates) + torch.nn.functional.pad(is_far(self.ahead), (past, 0)) > 0
+        return torch.stack([lowest.where(far, -torch.inf), highest.where(far, torch.inf)])
+
+    def within(self, bounds: Tensor) -> "Batch":
+        def held(values: Tensor) -> Tensor:
+            low, high = bounds[:, :, None, bounds.shape[2] - values.shape[2] :]
+            return values.maximum(low).minimum(high)
+
+        return self._replace(covariates=held(self.covariates), ahead=held(self.ahead))
 
     def scaled(self, offset: Tensor, scale: Tensor) -> "Batch":
         """From the columns' own units, in double precision. `offset` and `scale` are (batch, columns)."""

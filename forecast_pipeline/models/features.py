@@ -86,7 +86,7 @@ def first_guess(batch: Batch, layout: Layout) -> Tensor:
     So a holiday is allowed for even where the training rows hold none to learn from.
     """
     last = batch.target[:, -1:]
-    if not (layout.inputs.holidays and layout.week):
+    if not (layout.inputs.holidays and layout.week == 7 * layout.season):
         return last
     return last + (batch.ahead[..., -1] > 0.5) * _toward_sunday(batch, layout)
 
@@ -116,7 +116,7 @@ def _with_covariates(shared: list[Tensor], per_lead: list[Tensor], batch: Batch,
             squares = batch.ahead.clamp(-3, 3) ** 2 - before.clamp(-3, 3) ** 2
             leads += [batch.ahead, before, squares]
             shared.append(batch.ahead.mean(dim=1))
-            if layout.inputs.holidays and layout.week:
+            if layout.inputs.holidays and layout.week == 7 * layout.season:
                 flags = torch.stack([batch.ahead[..., -1], before[..., -1]], dim=2) > 0.5
                 leads.append(flags * _toward_sunday(batch, layout)[..., None])
     return Features(torch.cat(shared, dim=1), torch.cat([*leads, batch.ahead[:, :, :0]], dim=2))

@@ -16,7 +16,7 @@ from forecast_pipeline.models.lead_features import lead_features
 from forecast_pipeline.models.regression import Regression
 from forecast_pipeline.series.learnt import Learnt
 from forecast_pipeline.series.model_rows import scaled_rows
-from forecast_pipeline.series.origins import between, thin
+from forecast_pipeline.series.origins import thin, training_origins
 from forecast_pipeline.series.windows import Windows
 
 Penalties = Mapping[str, tuple[float, ...]]
@@ -63,16 +63,20 @@ class Training:
 
     @cached_property
     def origins(self) -> np.ndarray:
-        return between(self.windows, self.windows.first, self.stops)
+        return training_origins(self.windows, self.stops)
 
     @cached_property
     def sampled(self) -> np.ndarray:
         return thin(self.origins, min(MOST_WINDOWS, MOST_LEAD_VALUES // self.windows.layout.horizon))
 
     def examples(self, origins: np.ndarray | None = None) -> Iterator[tuple[Inputs, np.ndarray]]:
-        """Windows, a few at a time, each with what followed: (origins, horizon), NaN if not measured."""
+        """Windows, a few at a time, each with what followed: (origins, horizon), NaN if not trusted."""
         for inputs in self.anchor.inputs(self.windows, self.sampled if origins is None else origins):
-            yield inputs, self.windows.actual[self.windows.leads(inputs.origins)]
+            leads, stops = (
+                self.windows.leads(inputs.origins),
+                self.stops[self.windows.series_of(inputs.origins)],
+            )
+            yield inputs, np.where(leads < stops[:, None], self.windows.trusted[leads], np.nan)
 
     @cached_property
     def lead_examples(self) -> Examples:
@@ -111,7 +115,7 @@ class Training:
 
         parts = zip(*map(arrays, self.anchor.inputs(windows, origins)), strict=True)
         *joined, offset, scale = map(np.concatenate, parts)
-        actual, unit = windows.scored(origins), unit[windows.series_of(origins), None]
+        actual, unit = windows.scored(origins, windows.trusted), unit[windows.series_of(origins), None]
         return Validation(tuple(joined[:4]), joined[4], tuple(joined[5:]), actual, offset, scale, unit)
 
     def _examples(self, origins: np.ndarray, given: list[np.ndarray], targets: list[np.ndarray]) -> Examples:
@@ -148,7 +152,10 @@ class Training:
     ) -> tuple[Features, Tensor]:
         parts = []
         for inputs, actual in self.examples(origins):
-            target = inputs.scaled_target(self.windows.scored(inputs.origins) if scored else actual)
+            windows = self.windows
+            target = inputs.scaled_target(
+                windows.scored(inputs.origins, windows.trusted) if scored else actual
+            )
             batch = inputs.scaled.batch
             parts.append((*model.features(batch), target - first_guess(batch, model.layout)))
         shared, per_lead, change = (torch.cat(part).double() for part in zip(*parts, strict=True))

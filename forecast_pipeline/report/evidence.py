@@ -43,6 +43,7 @@ class Coming:
     from_champion: bool
     deployment: str  # why that model is the deployed one
     fallback_reasons: Mapping[str, str]
+    warnings: tuple[str, ...] = ()  # about its inputs
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,9 @@ class Source:
     too_short: tuple[str, ...]
     untested: int  # the other series that have no test rows
     perfect_weather: bool
+    little_tested: str | None = None
+    open_times: tuple[str, ...] = ()
+    meters: str = ""
 
 
 @dataclass(frozen=True)

@@ -144,7 +144,8 @@ def _best_on_test(evidence: Evidence) -> str:
 
 
 def _caveats(evidence: Evidence) -> list[str]:
-    source, caveats = evidence.source, []
+    source = evidence.source
+    caveats = [source.little_tested] if source.little_tested else []
     if source.perfect_weather:
         caveats.append(
             f"Scores assume perfect weather: they used the observed {listed(source.future_covariates)}, "
@@ -166,6 +167,7 @@ def _caveats(evidence: Evidence) -> list[str]:
     if (coming := evidence.coming) is not None:
         if not coming.from_champion:
             caveats.append("The coming forecast is not from this champion: another model is still deployed.")
+        caveats += coming.warnings
         if coming.fallback_reasons:
             series = count(len(coming.fallback_reasons), "series", "series")
             caveats.append(f"The coming forecast is a fallback{f' for {series}' * evidence.panel}.")

@@ -10,13 +10,14 @@ REASONS = (
     "over half of the look-back was not measured",
     "values of a known-future covariate are missing",
     "a covariate has no values before the cutoff",
+    "the series has stood still for long, and is forecast to stay so",
 )
 
 
 def fallback_reasons(windows: Windows, origins: np.ndarray) -> np.ndarray:
     """For each origin an index into `REASONS`; 0 where the model can forecast."""
     layout, series = windows.layout, windows.series_of(origins)
-    measured = np.r_[0, np.cumsum(~np.isnan(windows.actual))]
+    measured = np.r_[0, np.cumsum(~np.isnan(windows.trusted))]
     short = origins - windows.first[series] < layout.warmup
     outage = 2 * (measured[origins] - measured[origins - layout.lookback]) < layout.lookback
     # History is scored with its filled covariates. Only a real forecast can lack them altogether.
@@ -27,7 +28,8 @@ def fallback_reasons(windows: Windows, origins: np.ndarray) -> np.ndarray:
         1
     )
     blank[is_real] = np.isnan(windows.inputs[real - layout.season, 1:]).any(axis=1)
-    return np.select([short, outage, unknown, blank], [1, 2, 3, 4], 0)
+    stopped = False if windows.stopped is None else windows.stopped[origins - 1]
+    return np.select([stopped, short, outage, unknown, blank], [5, 1, 2, 3, 4], 0)
 
 
 def assumes_perfect_weather(windows: Windows, origins: np.ndarray) -> bool:

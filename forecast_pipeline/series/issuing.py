@@ -17,7 +17,7 @@ from forecast_pipeline.series.calendar import step_length
 from forecast_pipeline.series.clean_series import CleanSeries
 from forecast_pipeline.series.grid import as_times, on_clock, open_times_after
 from forecast_pipeline.series.reading import RawSeries
-from forecast_pipeline.series.step import DAY, MINUTE
+from forecast_pipeline.series.step import DAY, MINUTE, SECOND
 
 Moment: TypeAlias = str | datetime
 NOW = "now"
@@ -82,10 +82,10 @@ def real_issue(
     """From the last reading, which is in `row`. None if that is history, to be forecast as was planned."""
     if series.frequency is None:
         return None
-    last, local = series.frame["ds"].array[row], series.frame["local"].array.asi8[row]
-    time = series.frame["ds"].array.asi8[row]
+    last, local = series.frame["ds"].array[row], int(series.frame["local"].array.asi8[row])
+    time = int(series.frame["ds"].array.asi8[row])
     moment, wall = read_moment(as_of, series.timezone, local - time)
-    if not 0 <= moment - time <= settings.delay + LATEST:
+    if not _is_live(moment - time, settings):
         return None
     if settings.issue_time is None:
         return Issue(moment, wall // DAY, 0)
@@ -116,6 +116,19 @@ def read_moment(as_of: Moment, timezone: str | None, offset: int) -> tuple[int, 
     moment = pd.DatetimeIndex([stamp])
     moment = moment.tz_convert(timezone) if stamp.tz else on_clock(moment, timezone)
     return int(moment.asi8[0]), int(moment.tz_localize(None).asi8[0])
+
+
+def seconds_to_issue(time: int, local: int, timezone: str | None, settings: IssueSettings) -> float | None:
+    """Until the next `issue_time`, if there is one and the last reading, at `time`, is not history."""
+    moment, wall = read_moment(NOW, timezone, local - time)
+    if settings.issue_time is None or not _is_live(moment - time, settings):
+        return None
+    due = pd.Timestamp(wall + (settings.issue_clock - wall) % DAY, unit="us")
+    return (read_moment(due, timezone, local - time)[0] - moment) / SECOND
+
+
+def _is_live(age: int, settings: IssueSettings) -> bool:
+    return 0 <= age <= settings.delay + LATEST
 
 
 def as_it_stood(raw: RawSeries, as_of: Moment, delay: int) -> RawSeries:

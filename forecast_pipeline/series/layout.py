@@ -38,6 +38,10 @@ class InputSettings(IssueSettings, ScaleSettings, HolidaySetting):
     )
     median_filter: int = setting(1, "Smooth the target's inputs with a trailing median of this width.", ge=1)
 
+    limit_covariates: bool = setting(
+        True, "Hold a covariate within its trained range in a forecast that finds it far outside."
+    )
+
     @property
     def filters(self) -> bool:
         return self.spike_threshold is not None or self.median_filter > 1
@@ -95,7 +99,7 @@ def plan_layout(series: CleanSeries, training: list[np.ndarray], settings: Layou
     horizon = _horizon(series, settings, season, rows)
     if settings.season is not None and settings.season != season:
         season, week = settings.season, 0
-    elif rows < 2 * season + horizon:
+    elif rows < 1.5 * season:
         season = 1
     week = week if season > 1 and rows >= 2 * week + horizon else 0
     room = max(2, (rows - horizon) // 3)

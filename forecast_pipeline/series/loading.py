@@ -9,7 +9,7 @@ import pandas as pd
 from forecast_pipeline.errors import UserError
 from forecast_pipeline.series.clean import clean
 from forecast_pipeline.series.clean_series import CleanSeries
-from forecast_pipeline.series.issuing import Moment, as_it_stood
+from forecast_pipeline.series.issuing import NOW, Moment, as_it_stood
 from forecast_pipeline.series.reading import read
 from forecast_pipeline.series.reading.sources import load
 from forecast_pipeline.series.settings import ReadSettings
@@ -28,7 +28,9 @@ def load_rows(
 ) -> tuple[CleanSeries, pd.DataFrame | None]:
     """The series, and its weather forecasts: those given, or else those in `weather_file`."""
     raw = read(as_source(data), settings)
-    series = clean(raw if as_of is None else as_it_stood(raw, as_of, delay), settings, frequency)
+    series = clean(
+        raw if as_of is None or as_of == NOW else as_it_stood(raw, as_of, delay), settings, frequency
+    )
     weather = settings.weather_file if weather is None else weather
     if weather is None:
         return series, None

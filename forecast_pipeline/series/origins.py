@@ -1,6 +1,5 @@
 """Which windows are trained on, validated on and tested on."""
 
-import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -40,41 +39,56 @@ class Origins:
     valid: np.ndarray
     valid_fold: np.ndarray  # the fold of each validation origin
     test: np.ndarray
+    cut_off: bool = False  # whether validation windows reach past their block, and need `Windows.border`
+    scarce: bool = (
+        False  # whether the rows are too few to train and choose among models that learn from windows
+    )
 
     def reference_stops(self, windows: Windows) -> np.ndarray:
         """What errors are scaled by: a series' training rows, or else those before its first origin."""
         return np.maximum(self.fold_stops[0], np.minimum(windows.first + windows.layout.warmup, windows.end))
 
 
-def between(windows: Windows, starts: np.ndarray, stops: np.ndarray, stride: int = 1) -> np.ndarray:
-    """The origins of windows that lie within each series' rows and hold a measured target."""
+def between(
+    windows: Windows, starts: np.ndarray, stops: np.ndarray, values: np.ndarray, whole: bool, stride: int = 1
+) -> np.ndarray:
+    """The origins of windows that hold one of `values` within these rows: all of each, or else its start."""
     horizon = windows.layout.horizon
     starts = np.maximum(starts, windows.first + windows.layout.warmup)
     origins = np.concatenate(
-        [np.arange(a, b - horizon + 1, stride) for a, b in zip(starts, stops, strict=True)]
+        [np.arange(a, b - (horizon - 1) * whole, stride) for a, b in zip(starts, stops, strict=True)]
     )
-    measured = np.r_[0, np.cumsum(~np.isnan(windows.actual))]
-    return origins[measured[origins + horizon] > measured[origins]]
+    measured = np.r_[0, np.cumsum(~np.isnan(values))]
+    return origins[
+        measured[np.minimum(origins + horizon, stops[windows.series_of(origins)])] > measured[origins]
+    ]
 
 
-def scored_between(windows: Windows, starts: np.ndarray, stops: np.ndarray, stride: int = 1) -> np.ndarray:
-    """As `between`, but day-ahead only the origins whose cutoff is the last row up to the issue time."""
-    if (issue_time := windows.layout.inputs.issue_time) is None:
-        return between(windows, starts, stops, stride)
-    origins = between(windows, starts, stops)
-    issues = (windows.local - issue_minute(issue_time) * calendar.MINUTE - 1) // calendar.DAY
+def whole_windows(windows: Windows, stops: np.ndarray) -> np.ndarray:
+    """Those that can be learnt from before `stops`."""
+    return between(windows, windows.first, stops, windows.trusted, whole=True)
+
+
+def training_origins(windows: Windows, stops: np.ndarray) -> np.ndarray:
+    """A short series has so few whole windows that those which its end cuts off count too."""
+    if len(origins := whole_windows(windows, stops)) >= FEWEST_TRAINING_WINDOWS:
+        return origins
+    return between(windows, windows.first, stops, windows.trusted, whole=False)
+
+
+def scored_between(
+    windows: Windows, starts: np.ndarray, stops: np.ndarray, stride: int = 1, whole: bool = True
+) -> np.ndarray:
+    """Day-ahead, only the origins whose cutoff is the last row to arrive by the issue time."""
+    settings = windows.layout.inputs
+    if settings.issue_time is None:
+        return between(windows, starts, stops, windows.actual, whole, stride)
+    origins = between(windows, starts, stops, windows.actual, whole)
+    issues = (windows.local + settings.delay - settings.issue_clock - 1) // calendar.DAY
     origins = origins[issues[origins] > issues[origins - 1]]
     # When clocks go back, an issue time in the repeated hour passes twice. Only the first pass counts.
     again = (np.diff(issues[origins]) == 0) & (np.diff(windows.series_of(origins)) == 0)
     return np.delete(origins, np.flatnonzero(again) + 1)[::stride]
-
-
-def issue_minute(issue_time: str) -> int:
-    """Minutes since local midnight."""
-    clock = re.fullmatch(r"([01]?\d|2[0-3])(?::([0-5]\d)(?::00)?)?", issue_time)
-    if clock is None:
-        raise UserError(f"`issue_time` is {issue_time!r}. Give a local time such as '10:00'.")
-    return 60 * int(clock[1]) + int(clock[2] or 0)
 
 
 def thin(origins: np.ndarray, most: int) -> np.ndarray:
@@ -113,19 +127,18 @@ def plan_origins(
     windows: Windows, split: Split, split_settings: SplitSettings, settings: OriginSettings
 ) -> Origins:
     layout, first = windows.layout, windows.first
-    room = split.valid_end - np.maximum(split.valid_start, layout.warmup) - layout.horizon + 1
-    if (
-        split.train_end.max() < layout.warmup + layout.horizon + FEWEST_TRAINING_WINDOWS - 1
-        or room.max() < settings.folds
-        or (split.test_end - split.test_start).max() < layout.horizon
-    ):
+    validated = (split.valid_end - np.maximum(split.valid_start, layout.warmup)).max()
+    tested = (split.test_end - split.test_start).max()
+    if split.train_end.max() <= layout.warmup or validated < settings.folds or tested < 1:
         raise UserError(_too_few_rows(windows, split_settings, settings.folds))
 
-    valid = scored_between(windows, first + split.valid_start, first + split.valid_end)
+    # A block without room for whole windows is scored on the leads that fall within it.
+    whole = bool(validated >= layout.horizon + max(layout.horizon, settings.folds) - 1)
+    valid = scored_between(windows, first + split.valid_start, first + split.valid_end, whole=whole)
     valid = thin(valid, settings.validation_windows or min(20_000, USUAL_VALUES // layout.horizon))
-    test_start = first + split.test_start + settings.test_offset
-    test = scored_between(windows, test_start, first + split.test_end, settings.test_stride or 1)
-    training = between(windows, first, first + split.train_end)
+    test_start, stride = first + split.test_start + settings.test_offset, settings.test_stride or 1
+    test = scored_between(windows, test_start, first + split.test_end, stride, tested >= layout.horizon)
+    training = training_origins(windows, first + split.train_end)
     for name, origins in (("training", training), ("validation", valid), ("test", test)):
         if not len(origins):
             raise UserError(
@@ -145,20 +158,19 @@ def plan_origins(
     starts = np.unique(times[np.arange(settings.folds) * len(times) // settings.folds])
     later = [np.maximum(windows.rows_after(start - 1) - split_settings.gap, first) for start in starts[1:]]
     valid_fold = np.searchsorted(starts, windows.times[valid], side="right") - 1
-    return Origins(
-        np.stack([first + split.train_end, *later]), first + split.valid_end, valid, valid_fold, test
-    )
+    stops = np.stack([first + split.train_end, *later])
+    needed = max(FEWEST_TRAINING_WINDOWS, 0 if whole else 4 * layout.horizon)
+    checked = between(windows, first + split.valid_start, first + split.valid_end, windows.trusted, whole)
+    scarce = len(whole_windows(windows, stops[0])) < needed or not len(checked)
+    return Origins(stops, first + split.valid_end, valid, valid_fold, test, not whole, scarce)
 
 
 def _too_few_rows(windows: Windows, settings: SplitSettings, folds: int) -> str:
     layout = windows.layout
-    block = layout.horizon + settings.gap
-    needed = np.array(
-        [layout.warmup + layout.horizon + FEWEST_TRAINING_WINDOWS - 1, block + folds - 1, block]
-    )
-    total = int(np.ceil(((needed + 1) * sum(settings.split) / np.array(settings.split)).max()))
+    needed = np.array([layout.warmup + 1, settings.gap + folds, settings.gap + 1])
+    total = int(np.ceil((needed * sum(settings.split) / np.array(settings.split)).max()))
     return (
-        f"Too few rows: the longest series has {(windows.end - windows.first).max()}, and a horizon of "
-        f"{layout.horizon} needs at least {total} with this `split` ({needed[0]} to train on, {needed[1]} to "
-        f"validate and {needed[2]} to test). Add rows, or shorten `horizon` or `lookback`."
+        f"Too few rows: the longest series has {(windows.end - windows.first).max()}, and a look-back of "
+        f"{layout.warmup} needs at least {total} with this `split` ({needed[0]} to train on, {needed[1]} to "
+        f"validate and {needed[2]} to test). Add rows, or shorten `lookback`."
     )

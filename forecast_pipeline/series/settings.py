@@ -71,8 +71,8 @@ QUANTITIES = (
     "resample",
     "resample_by",
     "weather_file",
-    "holidays",
-    "open_times",
-    "cumulative",
 )
-SPELLING = tuple(field.name for field in fields(ReadSettings) if field.name not in QUANTITIES)
+# A model keeps these as it was trained, whatever its newer rows or settings suggest.
+RECOGNISED = ("holidays", "open_times", "cumulative")
+SPELLING = tuple(field.name for field in fields(ReadSettings) if field.name not in QUANTITIES + RECOGNISED)
+SCREENING = (*RECOGNISED, "repair_readings", "drop_before_launch", "longest_hole")

@@ -6,6 +6,7 @@ measurement, so every window, the real forecast's included, is a plain slice. A 
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -14,7 +15,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from forecast_pipeline.series import calendar, repair
 from forecast_pipeline.series.clean_series import CleanSeries, Repair
 from forecast_pipeline.series.grid import open_times_after, times_after
-from forecast_pipeline.series.issuing import Issue, Moment, planned_issues, real_issue
+from forecast_pipeline.series.issuing import NOW, Issue, Moment, planned_issues, real_issue
 from forecast_pipeline.series.layout import InputSettings, Layout
 from forecast_pipeline.series.limits import MAX_WEATHER_VALUES, check_size
 from forecast_pipeline.series.messages import note
@@ -47,6 +48,8 @@ class Windows:
     reading: np.ndarray | None = None
     resets: np.ndarray | None = None  # (rows,) how often meters have been reset up to each
     issue_day: np.ndarray | None = None  # (rows,) day-ahead, the local day of issue with each as the cutoff
+    # (series,) the first test row, where validation windows are cut off at it for lack of whole ones
+    border: np.ndarray | None = None
     repairs: tuple[Repair, ...] = ()
 
     def series_of(self, origins: np.ndarray) -> np.ndarray:
@@ -64,20 +67,46 @@ class Windows:
         later = days > self.issue_day[origins - 1, None]
         return later & (days == np.take_along_axis(days, later.argmax(axis=1, keepdims=True), axis=1))
 
-    def scored(self, origins: np.ndarray) -> np.ndarray:
-        """(origins, horizon): the values to score against; NaN if not measured, or not delivered, or if
-        a meter was reset since the cutoff."""
-        leads, counts = self.leads(origins), self.delivered(origins)
+    def followed(self, origins: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """(origins, horizon): `values` at the leads, but not past the `border`, or past a meter's reset."""
+        leads = self.leads(origins)
+        found = values[leads]
         if self.resets is not None:
-            counts &= self.resets[leads] == self.resets[origins - 1, None]
-        return np.where(counts, self.actual[leads], np.nan)
+            found[self.resets[leads] > self.resets[origins - 1, None]] = np.nan
+        if self.border is not None:
+            border = self.border[self.series_of(origins), None]
+            found[(origins[:, None] < border) & (leads >= border)] = np.nan
+        return found
 
-    def as_measured(self, origins: np.ndarray, forecast: np.ndarray) -> np.ndarray:
+    def scored(self, origins: np.ndarray, values: np.ndarray | None = None) -> np.ndarray:
+        """(origins, horizon): `values`, by default `actual`, where a delivered forecast is judged by them."""
+        found = self.followed(origins, self.actual if values is None else values)
+        return np.where(self.delivered(origins), found, np.nan)
+
+    @cached_property
+    def believed(self) -> np.ndarray:
+        """`actual` without its bad readings. One of those would decide any choice, and widen any interval."""
+        return np.where(np.isnan(self.trusted), np.nan, self.actual)
+
+    @cached_property
+    def _negatives(self) -> np.ndarray:
+        return np.append(0, (self.trusted < 0).cumsum())
+
+    def was_negative(self, origins: np.ndarray) -> np.ndarray:
+        """(origins,) whether its series had been, or a meter had fallen."""
+        return self._negatives[origins] > self._negatives[self.first[self.series_of(origins)]]
+
+    def meter_start(self, origins: np.ndarray) -> np.ndarray:
+        """(origins,) the reading at the cutoff; NaN for a series that is no meter."""
+        return np.full(len(origins), np.nan) if self.reading is None else self.reading[origins - 1]
+
+    def as_measured(self, origins: np.ndarray, point: np.ndarray) -> np.ndarray:
         """A forecast of `trusted`, (origins, horizon), as one of `actual`: a meter's increments add up."""
-        if self.reading is None:
-            return forecast
-        start = self.reading[origins - 1, None]
-        return np.where(np.isnan(start), forecast, start + forecast.cumsum(axis=1))
+        if self.stopped is None:
+            return point
+        point, start = np.where(self.stopped[origins - 1, None], 0, point), self.meter_start(origins)[:, None]
+        increments = np.where(self.was_negative(origins)[:, None], point, point.clip(0))
+        return np.where(np.isnan(start), point, start + increments.cumsum(axis=1))
 
     def rows_after(self, time: int) -> np.ndarray:
         """Per series, the first row later than `time`."""
@@ -196,7 +225,11 @@ def build_windows(
             _repair(windows.unfiltered[block, None], origin - head, layout, InputSettings())
         if is_meter and windows.reading is not None:
             windows.reading[head:origin] = counted_on(actual[head:origin], inputs[head:origin, 0])
-    return replace(windows, repairs=(*series.repairs, *_excuse_last_holes(windows, series)))
+    repairs = [*series.repairs, *_excuse_last_holes(windows, series)]
+    if timed and as_of not in (None, NOW):
+        detail = f"Rows that end over a week before {as_of} are forecast from their own end."
+        note(repairs, "old_rows", real.count(None), detail)
+    return replace(windows, repairs=tuple(repairs))
 
 
 def _time_issues(windows: Windows, real: list[Issue | None]) -> np.ndarray:

@@ -65,7 +65,7 @@ class Calibration:
             units = Units(ids, np.r_[units.unit, deviations(windows, stops)[new]])
             places = {name: place for place, name in enumerate(ids)}
         numbers = np.array([places[windows.ids[index]] for index in series])[own]
-        actual = windows.actual[windows.leads(origins)]
+        actual = windows.followed(origins, windows.believed)
         return units, Errors(actual - blend.point, numbers), Errors(actual - blend.stand_in, numbers)
 
     def save(self, folder: Path, name: str = "calibration") -> None:

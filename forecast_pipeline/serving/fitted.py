@@ -25,6 +25,7 @@ from forecast_pipeline.series.origins import affordable, scored_between
 from forecast_pipeline.series.windows import Windows
 from forecast_pipeline.serving.blueprint import Card, forecaster_of
 from forecast_pipeline.serving.calibration import Calibration
+from forecast_pipeline.serving.notices import notices
 from forecast_pipeline.storage import files, format_1, records
 
 METRICS, ANCHOR, MEMBERS = "metrics.parquet", "anchor.safetensors", "members"
@@ -68,7 +69,7 @@ class Fitted:
                 "ds": windows.stamps(windows.leads(origins)[delivered]),
                 "forecast": blended.point[delivered],
                 **dict(zip(probabilities, quantiles[delivered].T, strict=True)),
-                "cutoff": windows.stamps(origins[series] - 1),
+                "cutoff": windows.stamps(windows.last[series]),
                 "issued_at": pd.Timestamp.now("UTC").floor("s"),
                 "model_version": self.card.version,
                 "fallback": blended.reasons[series] != "",
@@ -77,6 +78,11 @@ class Fitted:
         frame.attrs["fallback_reasons"] = {
             n: r for n, r in zip(windows.ids, blended.reasons, strict=True) if r
         }
+        reading = self.card.blueprint.reading
+        frame.attrs["warnings"] = notices(
+            self.anchor, windows, reading.past_covariates + reading.future_covariates
+        )
+        frame.attrs["repairs"] = [dataclasses.asdict(repair) for repair in windows.repairs]
         return frame
 
     @property

@@ -14,7 +14,7 @@ from forecast_pipeline.models.outcomes import Weights
 from forecast_pipeline.models.training import Training
 from forecast_pipeline.search.trainer import Cache, Trainer
 from forecast_pipeline.search.workers import Workers
-from forecast_pipeline.series.origins import FEWEST_TRAINING_WINDOWS, between
+from forecast_pipeline.series.origins import FEWEST_TRAINING_WINDOWS, training_origins, whole_windows
 from forecast_pipeline.series.windows import Windows
 from forecast_pipeline.serving.blueprint import Card
 from forecast_pipeline.serving.calibration import Calibration
@@ -54,7 +54,12 @@ def fit_model(
     card: Card, calibration: Calibration, windows: Windows, stops: np.ndarray, workers: Workers
 ) -> Fitted:
     """The card's blueprint, fitted to each series' rows before its stop."""
-    require_rows(windows, stops)
+    if not len(training_origins(windows, stops)):
+        raise UserError(
+            f"Too few rows to train this model: it needs {windows.layout.warmup + 1} in one series."
+        )
+    if any(isinstance(own, TunedNetwork) for own in card.blueprint.forecasters.values()):
+        require_rows(windows, stops)
     training, forecasters = (
         Training.fit(windows, stops, card.blueprint.penalties)[0],
         card.blueprint.forecasters,
@@ -73,7 +78,7 @@ def trained_span(windows: Windows, stops: np.ndarray) -> dict[str, Any]:
 
 
 def require_rows(windows: Windows, stops: np.ndarray) -> None:
-    if len(between(windows, windows.first, stops)) < FEWEST_TRAINING_WINDOWS:
+    if len(whole_windows(windows, stops)) < FEWEST_TRAINING_WINDOWS:
         needed = windows.layout.warmup + windows.layout.horizon + FEWEST_TRAINING_WINDOWS - 1
         raise UserError(f"Too few rows to train this model: it needs {needed} in one series.")
 

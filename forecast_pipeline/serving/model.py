@@ -9,11 +9,12 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from forecast_pipeline.errors import UserError
+from forecast_pipeline.errors import InputWarning, UserError
 from forecast_pipeline.evaluation.settings import OutputSettings
 from forecast_pipeline.schema import changed, part
 from forecast_pipeline.search.settings import ComputeSettings
 from forecast_pipeline.search.workers import workers_for
+from forecast_pipeline.series.issuing import NOW, Moment
 from forecast_pipeline.series.loading import Source, load_rows
 from forecast_pipeline.series.messages import listing
 from forecast_pipeline.series.settings import SPELLING, ReadSettings
@@ -26,7 +27,13 @@ from forecast_pipeline.settings import plain_values, require_usable, resolve
 
 class Model(Fitted):
     def predict(
-        self, data: Source, *, weather: Source | None = None, recalibrate: bool = False, **settings: Any
+        self,
+        data: Source,
+        *,
+        weather: Source | None = None,
+        as_of: Moment | None = None,
+        recalibrate: bool = False,
+        **settings: Any,
     ) -> pd.DataFrame:
         """The horizon after each series' last measurement, laid out as `forecast.csv`.
 
@@ -34,6 +41,7 @@ class Model(Fitted):
         the intervals first learn from the model's errors on the rows since it was trained, which takes
         longer. `frame.attrs["fallback_reasons"]` says, by series, why it is not the whole model's, and
         `frame.attrs["in_sample"]` whether the model was trained on times that it forecasts.
+        `as_of` is the moment of the forecast. What is in `frame.attrs["warnings"]` is also warned of.
         """
         reading, output = self.card.blueprint.reading, self.card.blueprint.output
         if settings := plain_values(settings):
@@ -43,17 +51,23 @@ class Model(Fitted):
             reading = dataclasses.replace(
                 reading, **{n: getattr(given, n) for n in SPELLING if n in settings}
             )
-        windows = self.prepare(data, weather, reading)
+        windows = self.prepare(data, weather, reading, NOW if as_of is None else as_of)
         frame = (self.recalibrated(windows) if recalibrate else self).forecast(windows, output)
         until = dict(zip(self.anchor.learnt.ids, self.anchor.learnt.until, strict=True))
-        cutoffs = zip(windows.ids, windows.times[windows.end - 1], strict=True)
+        cutoffs = zip(windows.ids, windows.times[windows.last], strict=True)
         frame.attrs["in_sample"] = windows.frequency is not None and any(
             cutoff < until.get(name, cutoff) for name, cutoff in cutoffs
         )
+        for warning in frame.attrs["warnings"]:
+            warnings.warn(warning, InputWarning, stacklevel=2)
         return frame
 
     def prepare(
-        self, data: Source, weather: Source | None = None, reading: ReadSettings | None = None
+        self,
+        data: Source,
+        weather: Source | None = None,
+        reading: ReadSettings | None = None,
+        as_of: Moment | None = None,
     ) -> Windows:
         """Read, clean and window rows exactly as in training."""
         blueprint = self.card.blueprint
@@ -68,8 +82,10 @@ class Model(Fitted):
                 f"This model needs forecasts of {listing(reading.future_covariates)}, and the file that it "
                 "was trained with is not here. Give them as `weather` (--weather on the command line)."
             )
-        series, issued = load_rows(data, reading, blueprint.frequency, weather)
-        windows = build_windows(series, blueprint.layout, issued)
+        series, issued = load_rows(
+            data, reading, blueprint.frequency, weather, as_of, blueprint.layout.inputs.delay
+        )
+        windows = build_windows(series, blueprint.layout, issued, as_of)
         if reading.series_id is None and windows.ids == (series.target,):
             # The column matches whatever its case, and must still find its scaler and errors.
             return dataclasses.replace(windows, ids=(str(reading.target),))
@@ -109,4 +125,4 @@ class Model(Fitted):
 
     def onnx_inputs(self, data: Source, *, weather: Source | None = None) -> dict[str, dict[str, np.ndarray]]:
         """By series, the exported graph's inputs for the forecast after its last measurement."""
-        return onnx_export.onnx_inputs(self, self.prepare(data, weather))
+        return onnx_export.onnx_inputs(self, self.prepare(data, weather, as_of=NOW))

@@ -34,21 +34,25 @@ class Graph(nn.Module):
         self.members = [
             (m.weight, model.predictors[m.name]) for m in model.card.blueprint.members if m.weight
         ]
-        self.offset, self.scale, self.negative = map(
-            torch.tensor, (learnt.offset, learnt.scale, learnt.negative)
+        self.offset, self.scale, self.negative, self.lowest, self.highest = map(
+            torch.tensor, (learnt.offset, learnt.scale, learnt.negative, learnt.lowest, learnt.highest)
         )
 
-    def forward(self, series: Tensor, history: Tensor, ahead: Tensor) -> Tensor:
+    def forward(
+        self, series: Tensor, history: Tensor, ahead: Tensor, reading: Tensor | None = None
+    ) -> Tensor:
         scaled = self.scaled(series, history, ahead)
         point = sum(
             weight * cast(Traceable, member).traced(scaled).double() for weight, member in self.members
         )
         forecast, output = point * self.scale[series, :1] + self.offset[series, :1], self.output
+        signed = self.negative[series, None] | (history[..., 0].amin(dim=1, keepdim=True) < 0)
+        floored = forecast * (signed | (forecast > 0))
         if output.own_limits:
+            forecast = floored if output.lower_bound is None else forecast
             forecast = forecast * ~always_zero(history[..., 0], self.anchor.layout)
-            if output.lower_bound is None:
-                signed = self.negative[series, None] | (history[..., 0].amin(dim=1, keepdim=True) < 0)
-                forecast = forecast * (signed | (forecast > 0))
+        if reading is not None:
+            forecast = torch.where(reading.isnan()[:, None], forecast, reading[:, None] + floored.cumsum(1))
         bounds = output.lower_bound, output.upper_bound
         return forecast if bounds == (None, None) else forecast.clamp(*bounds)
 
@@ -57,6 +61,7 @@ class Graph(nn.Module):
         covariates = history[:, -layout.covariate_context :, 1 : self.scale.shape[1]]
         unfiltered = history[..., -1] if layout.inputs.filters else None
         raw = Batch(history[..., 0], covariates, ahead[..., 3:], ahead[..., :3], unfiltered)
+        raw = self.anchor.limited(raw, self.lowest[series], self.highest[series])[0]
         return Scaled(self.anchor, raw.scaled(self.offset[series], self.scale[series]))
 
 
@@ -77,6 +82,8 @@ def onnx_inputs(model: Fitted, windows: Windows) -> dict[str, dict[str, np.ndarr
         if windows.unfiltered is not None:
             history = np.column_stack([history, windows.unfiltered[origin - layout.context : origin]])
         inputs[name] = {"series": np.array([index]), "history": history[None], "ahead": ahead[None]}
+        if model.card.blueprint.reading.cumulative:
+            inputs[name]["reading"] = windows.meter_start(origin[None])
     return inputs
 
 
@@ -98,7 +105,8 @@ def export_onnx(model: Fitted, path: Path) -> float:
         )
         if layout.inputs.filters:
             rows = np.column_stack([rows, rows[:, 0]])
-        return {"series": np.array([index]), "history": rows[None, : layout.context], "ahead": ahead[None]}
+        inputs = {"series": np.array([index]), "history": rows[None, : layout.context], "ahead": ahead[None]}
+        return inputs | ({"reading": np.ones(1)} if model.card.blueprint.reading.cumulative else {})
 
     def tensors(inputs: dict[str, np.ndarray]) -> tuple[Tensor, ...]:
         return tuple(torch.as_tensor(array) for array in inputs.values())

@@ -76,9 +76,9 @@ def judge(
     most = max(needed, int(SECONDS / (copy.cost(windows) + deployed.cost(old_windows))))
     series = windows.series_of(origins := affordable(windows, origins, min(most, max(needed, MOST_ORIGINS))))
     unit = error_unit(deviations(windows, np.maximum(stops, windows.first + windows.layout.warmup)))
-    old_origins = origins + (old_windows.first - windows.first)[series]
+    old_origins = origins + (old_windows.end - windows.end)[series]
     new, old = (
-        fitness_of(blend.point, windows.scored(origins), unit[series, None], "rmse")
+        fitness_of(blend.point, windows.scored(origins, windows.believed), unit[series, None], "rmse")
         for blend in (copy.blend(windows, origins), deployed.blend(old_windows, old_origins))
     )
     reason = (

@@ -42,6 +42,9 @@ def update_model(model: M, windows: Windows, workers: Workers, steps: int | None
         )
         for name in ("rows", "until", "negative")
     }
+    for name, wider in (("lowest", np.minimum), ("highest", np.maximum)):
+        own = getattr(now, name)
+        further[name] = np.where(places[:, None] < 0, own, wider(own, getattr(before, name)[places]))
     training.anchor.learnt = replace(now, **further).with_series_of(before)
 
     forecasters = {

@@ -7,6 +7,10 @@ from forecast_pipeline.schema import setting
 
 @dataclass(frozen=True, kw_only=True)
 class OperationSettings:
+    as_of: str | None = setting(
+        None,
+        "The moment a forecast is made. By default now, or the rows' own end if they are over a week old.",
+    )
     retrain_cron: str = setting(
         "0 2 * * *", "When the stored best settings are retrained on new rows. Empty for never."
     )

@@ -21,15 +21,15 @@ from forecast_pipeline.forecasters.base import Forecaster
 from forecast_pipeline.models.recipe import Recipe
 from forecast_pipeline.search.optimizers import OPTIMIZERS
 from forecast_pipeline.search.space import Range
+from forecast_pipeline.series.issuing import NOW, read_moment
 from forecast_pipeline.series.layout import MOST_LOOKBACK
-from forecast_pipeline.series.origins import issue_minute
 from forecast_pipeline.series.settings import SPELLING
 from forecast_pipeline.settings.joined import Settings
 
 PRESETS = Path(__file__).parents[1] / "presets"
 FIELDS = {field.name: field for field in dataclasses.fields(Settings)}
 SEARCHABLE = {field.name for field in dataclasses.fields(Recipe)}
-USABLE = (*(field.name for field in dataclasses.fields(OutputSettings)), *SPELLING)
+USABLE = (*(field.name for field in dataclasses.fields(OutputSettings)), *SPELLING, "as_of")
 WHOLE_NUMBERS = {name for name in SEARCHABLE if FIELDS[name].type in (int, int | None)} | {"lookback"}
 
 
@@ -210,8 +210,11 @@ def _check(settings: Settings) -> None:
     for name in ("lower_bound", "upper_bound", "time_limit"):
         if not math.isfinite(getattr(settings, name) or 0):
             raise UserError(f"`{name}` is {getattr(settings, name)}. Give a number, or leave it out.")
-    if settings.issue_time is not None:
-        issue_minute(settings.issue_time)
+    _ = (
+        settings.delay,
+        settings.issue_time is None or settings.issue_clock,
+    )  # each refuses what it cannot read
+    read_moment(settings.as_of or NOW, None, 0)
     if settings.weather_file and not settings.future_covariates:
         raise UserError("`weather_file` needs `future_covariates`: the columns that it forecasts.")
     if low is not None and high is not None and low >= high:

@@ -33,6 +33,8 @@ def champion(step: Step) -> Artifact:
 
     def make(folder: Path) -> Summary:
         entered, valid, test = entrance.forecasts()
+        if task.origins.scarce:
+            entered = [member for member in entered if member.forecaster not in forecasters.LEARNERS]
         selection, windows = task.selection(valid), task.windows
         members = selection.members(entered, settings.ensemble)
         (fallback,) = selection.members(
@@ -40,6 +42,8 @@ def champion(step: Step) -> Artifact:
         )
         exportable = [member for member in entered if forecasters.named(member.forecaster).exportable]
         whole = {member.name for member in members} <= {member.name for member in exportable}
+        chosen_by = windows.leads(task.origins.valid)
+        stops = task.origins.refit_stops[windows.series_of(task.origins.valid)]
         blueprint = Blueprint(
             reading=task.artifact.read("origin", Provenance).reading,
             frequency=windows.frequency,
@@ -48,8 +52,8 @@ def champion(step: Step) -> Artifact:
             penalties=task.penalties,
             fallback=fallback.name,
             output=output,
-            chosen_until=int(windows.times[windows.leads(task.origins.valid)].max()),
-            complete=bool(entrance.searches)
+            chosen_until=int(windows.times[np.minimum(chosen_by, stops[:, None] - 1)].max()),
+            complete=bool(entrance.searches or task.origins.scarce)
             and all(own.summary["complete"] for own, _ in entrance.searches.values()),
             settings=changed(settings),
             exported=() if whole else selection.members(exportable, settings.ensemble),

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from forecast_pipeline.series.calendar import calendar_seasons
 from forecast_pipeline.series.clean_series import CleanSeries
 from forecast_pipeline.series.origins import Origins
 from forecast_pipeline.series.windows import Windows, series_bounds
@@ -39,7 +38,7 @@ def few_missing(dataset: Dataset, cleaned: Artifact) -> Finding:
 def no_flat_line(dataset: Dataset, cleaned: Artifact) -> Finding:
     """No sensor repeats one reading `flat_steps` times."""
     series = cleaned.read("series", CleanSeries)
-    season = calendar_seasons(series.frequency)[0] if series.frequency else 1
+    season = series.seasons[0]
     limit = dataset.settings.flat_steps or max(season, SHORTEST_FLAT_LINE)
     frame = series.frame.dropna(subset="y")
     changes = (np.diff(frame["y"]) != 0) | (np.diff(frame["unique_id"].cat.codes) != 0)
@@ -71,9 +70,10 @@ def splits_do_not_overlap(dataset: Dataset, windows: Artifact) -> Finding:
     """No model is scored on a row that it is trained on, and no validation row is a test row."""
     origins, horizon = windows.read("origins", Origins), windows.summary["horizon"]
     series_of = windows.read("windows", Windows).series_of
+    reach = 1 if origins.cut_off else horizon  # the rest of such a window is not scored
     overlaps = int(
         (origins.valid < origins.fold_stops[origins.valid_fold, series_of(origins.valid)]).sum()
-        + (origins.valid + horizon > origins.refit_stops[series_of(origins.valid)]).sum()
+        + (origins.valid + reach > origins.refit_stops[series_of(origins.valid)]).sum()
         + (origins.test < origins.refit_stops[series_of(origins.test)]).sum()
     )
     return Finding(
@@ -85,7 +85,8 @@ def search_succeeded(dataset: Dataset, search: Artifact) -> Finding:
     """The search found settings that train."""
     error = search.summary["error"]
     return Finding(
-        not error, error or f"{search.summary['trials']} trials, {search.summary['failed']} failed."
+        search.summary["status"] == "skipped" or not error,
+        error or f"{search.summary['trials']} trials, {search.summary['failed']} failed.",
     )
 
 

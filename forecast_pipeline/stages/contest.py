@@ -45,7 +45,7 @@ def baselines(step: Step) -> Artifact:
             task.penalties, task.anchor.summary["seconds"] / 2
         )
         hand_set, whole = {}, True
-        if settings.ablation:
+        if settings.ablation and not task.origins.scarce:
             step.say("training the hand-set networks")
             recipe = part(settings, Recipe)
             if recipe.lookback == "auto":
@@ -89,6 +89,8 @@ def forecaster(step: Step) -> Artifact:
         return step.build([task.fingerprints, "off"], lambda _: left_out("The settings switch it off."))
     if wish is None and not chosen.suits(task.windows):
         return step.build([task.fingerprints, "unsuited"], lambda _: left_out(None))
+    if task.origins.scarce and name in forecasters.LEARNERS:
+        return step.build([task.fingerprints, "scarce"], lambda _: left_out(forecasters.TOO_FEW_WINDOWS))
     try:
         chosen = chosen.prepared(lambda text: step.say(text, notice=True))
     except Unavailable as error:

@@ -20,11 +20,11 @@ from forecast_pipeline.series.layout import LayoutSettings, plan_layout
 from forecast_pipeline.series.learnt import deviations
 from forecast_pipeline.series.loading import Source, load_rows
 from forecast_pipeline.series.messages import listing
-from forecast_pipeline.series.origins import Origins, OriginSettings, between, plan_origins
+from forecast_pipeline.series.origins import Origins, OriginSettings, plan_origins, whole_windows
 from forecast_pipeline.series.reading import RawSeries, read, source_files
 from forecast_pipeline.series.reading.sources import require_small
 from forecast_pipeline.series.scale import ScaleSettings
-from forecast_pipeline.series.settings import QUANTITIES, SPELLING, ReadSettings
+from forecast_pipeline.series.settings import QUANTITIES, SCREENING, SPELLING, ReadSettings
 from forecast_pipeline.series.split import Split, SplitSettings, split_rows
 from forecast_pipeline.series.summary import summarize
 from forecast_pipeline.series.weather_file import read_weather
@@ -81,7 +81,8 @@ def clean_series(step: Step) -> Artifact:
     def make(folder: Path) -> Summary:
         series = clean(raw.read("series", RawSeries), reading)
         records.write(folder, "series", series)
-        records.write(folder, "origin", origin)
+        found = dataclasses.replace(reading, open_times=series.open_times, cumulative=series.cumulative)
+        records.write(folder, "origin", Provenance(origin.data_hash, found))
         if weather:
             read_weather(weather, series, reading, reading.issue_column).to_parquet(
                 folder / "weather.parquet"
@@ -102,7 +103,12 @@ def current_rows(
     dataset: Dataset, cleaned: Artifact, reading: ReadSettings, frequency: str | None
 ) -> tuple[CleanSeries, pd.DataFrame | None]:
     """The newest rows for a model. If the dataset now names other columns, they are read the model's way."""
-    same = columns_read(cleaned.read("origin", Provenance).reading) == columns_read(reading)
+    own, reading = (
+        cleaned.read("origin", Provenance).reading,
+        dataclasses.replace(reading, **spelling_of(dataset)),
+    )
+    same = columns_read(own) == columns_read(reading)
+    same &= all(getattr(own, name) == getattr(reading, name) for name in SCREENING)
     return (
         rows_of(cleaned)
         if same and cleaned.summary["frequency"] == frequency
@@ -117,7 +123,7 @@ def deployed_reading(dataset: Dataset) -> dict[str, Any]:
     needed = dataclasses.replace(model, **spelling_of(dataset))
     if model.weather_file and own.weather_file:
         needed = dataclasses.replace(needed, weather_file=own.weather_file)
-    names = (*QUANTITIES, *SPELLING)
+    names = (name for name in (*QUANTITIES, *SPELLING) if name not in SCREENING)
     return {name: getattr(needed, name) for name in names if getattr(needed, name) != getattr(own, name)}
 
 
@@ -152,7 +158,7 @@ def scaled_splits(step: Step) -> Artifact:
 
 
 def _training_targets(series: CleanSeries, split: Split) -> list[np.ndarray]:
-    target, starts = series.frame["y"].to_numpy(), series_bounds(series)[1]
+    target, starts = series.trusted, series_bounds(series)[1]
     return [target[start : start + rows] for start, rows in zip(starts, split.train_end, strict=True)]
 
 
@@ -185,15 +191,30 @@ def windows(step: Step) -> Artifact:
             "horizon": built.layout.horizon,
             "lookback": built.layout.lookback,
             "season": built.layout.season,
-            "train_windows": len(between(built, built.first, origins.fold_stops[0])),
+            "train_windows": len(whole_windows(built, origins.fold_stops[0])),
             "validation_windows": len(origins.valid),
             "test_windows": len(origins.test),
             "too_short": list(compress(built.ids, short)),
             "untested": int((~tested & ~short).sum()),
+            "little_tested": _little_tested(built, origins),
             "perfect_weather": assumes_perfect_weather(built, origins.test),
         }
 
     return step.build([snapshot.fingerprint, shape, sampling], make)
+
+
+def _little_tested(built: Windows, origins: Origins) -> str | None:
+    """A plain word on the evidence, if it is under two horizons or a dozen values."""
+    chosen, scored = (
+        len(np.unique(built.leads(own)[~np.isnan(built.scored(own))]))
+        for own in (origins.valid, origins.test)
+    )
+    if min(chosen, scored) >= max(2 * built.layout.horizon, 12):
+        return None
+    return (
+        f"The forecast is little tested: its model was chosen on {chosen} values and scored on {scored}, for "
+        f"a horizon of {built.layout.horizon}. The scores may be luck."
+    )
 
 
 def check_task(data: Source, settings: Settings) -> None:
@@ -218,6 +239,8 @@ def _plan(
     split = split_rows(series_times(series), splitting)
     built = build_windows(series, plan_layout(series, _training_targets(series, split), shape), weather)
     origins = plan_origins(built, split, splitting, sampling)
+    if origins.cut_off:
+        built = dataclasses.replace(built, border=origins.refit_stops)
     # Gaps are filled, so a covariate that is missing in the last training row has had no value yet.
     unlearnt = np.isnan(built.inputs[origins.fold_stops[0, split.train_end > 0] - 1, 1:]).all(axis=0)
     if names := list(compress((*series.past_covariates, *series.future_covariates), unlearnt)):

@@ -131,6 +131,8 @@ def _save(model: Fitted, folder: Path, version: int) -> None:
     dataclasses.replace(model, card=dataclasses.replace(model.card, version=version)).save(folder)
 
 
-def current_windows(dataset: Dataset, cleaned: Artifact, blueprint: Blueprint) -> Windows:
+def current_windows(
+    dataset: Dataset, cleaned: Artifact, blueprint: Blueprint, as_of: str | None = None
+) -> Windows:
     series, weather = current_rows(dataset, cleaned, blueprint.reading, blueprint.frequency)
-    return build_windows(series, blueprint.layout, weather)
+    return build_windows(series, blueprint.layout, weather, as_of)

@@ -56,9 +56,10 @@ class IssuedForecasts:
     def scored(self, champion: str, windows: Windows, steps: int) -> pd.DataFrame:
         """The forecasts of the newest `steps` times that were measured, each beside its actual `y`.
 
-        Of two forecasts from one cutoff the later counts. Fallbacks do not: an outage is no drift.
+        Of two forecasts from one cutoff the later counts. Fallbacks do not: an outage is no drift, and
+        neither is a bad reading or a meter's reset.
         """
-        rows = np.flatnonzero(~np.isnan(windows.actual))
+        rows = np.flatnonzero(~np.isnan(windows.believed))
         actuals = pd.DataFrame(
             {
                 "unique_id": pd.array(windows.ids, dtype="str").take(windows.series_of(rows)),
@@ -77,7 +78,13 @@ class IssuedForecasts:
         if not len(newest):
             return actuals[:0]
         issued = pd.concat(frames).drop_duplicates(KEYS).astype({"unique_id": "str"})
-        return issued.merge(actuals[actuals["ds"].isin(newest)]).sort_values(KEYS, ignore_index=True)
+        scored = issued.merge(actuals[actuals["ds"].isin(newest)]).sort_values(KEYS, ignore_index=True)
+        for row in np.flatnonzero(np.diff(windows.resets)) + 1 if windows.resets is not None else ():
+            (time,), name = windows.stamps(row[None]), windows.ids[windows.series_of(row)]
+            scored = scored[
+                (scored["unique_id"] != name) | (scored["cutoff"] >= time) | (scored["ds"] < time)
+            ]
+        return scored
 
 
 def drift_steps(windows: Windows, setting: int | None) -> int:

@@ -1,5 +1,7 @@
 """What a dataset in operation is due for. Sensors and schedules ask; nothing here trains. Free of torch."""
 
+import math
+import time
 from pathlib import Path
 from typing import Any
 
@@ -7,12 +9,13 @@ import pandas as pd
 
 from forecast_pipeline.errors import UserError
 from forecast_pipeline.serving.blueprint import Card
+from forecast_pipeline.settings import Settings
 from forecast_pipeline.stages.data import Provenance, deployed_reading, source_hash
 from forecast_pipeline.stages.drift import LiveScore, has_drifted
 from forecast_pipeline.storage import records
 from forecast_pipeline.storage.project import Dataset, Project
 
-HORIZON_SETTINGS = ("horizon", "issue_time")
+TASK_SETTINGS = ("horizon", "issue_time", "data_delay", "open_times", "cumulative")
 
 
 def active_datasets(project: Project) -> list[str]:
@@ -40,14 +43,23 @@ def deployed_task(dataset: Dataset) -> dict[str, Any]:
     two differ if the model came from a run with overrides, or if the TOML has been edited since.
     """
     chosen = records.read(dataset.versions.deployed(), "model", Card).blueprint.settings
-    reach = {name: chosen.get(name) for name in HORIZON_SETTINGS}
+    kept = {name: chosen.get(name, getattr(Settings(), name)) for name in TASK_SETTINGS}
+    reach = {name: tuple(value) if isinstance(value, list) else value for name, value in kept.items()}
     return deployed_reading(dataset) | {
         name: value for name, value in reach.items() if value != getattr(dataset.settings, name)
     }
 
 
+def overdue_forecast(dataset: Dataset) -> str | None:
+    """The fingerprint of the last forecast, if an `issue_time` has passed since it was made."""
+    last = dataset.artifacts.find("forecast")
+    return last.fingerprint if last and (last.summary.get("next_issue") or math.inf) <= time.time() else None
+
+
 def needs_refresh(dataset: Dataset) -> bool:
-    """Whether the last forecast is from other rows or other weather. Reads the files."""
+    """Whether the last forecast is overdue, or is from other rows or other weather. Reads the files."""
+    if overdue_forecast(dataset):
+        return True
     data_hash = source_hash(dataset.source)
     if (last := dataset.artifacts.find("forecast")) is None:
         return (
@@ -89,6 +101,6 @@ def drifted_forecast(dataset: Dataset) -> str | None:
     )
 
 
-def _instant(time: str) -> int:
+def _instant(stamp: str) -> int:
     """Rows without a time column are numbered."""
-    return int(time) if time.isdigit() else pd.Timestamp(time).as_unit("us").asm8.astype(int)
+    return int(stamp) if stamp.isdigit() else pd.Timestamp(stamp).as_unit("us").asm8.astype(int)

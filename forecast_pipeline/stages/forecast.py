@@ -1,7 +1,9 @@
 """`forecast`: the deployed model on the newest rows. It trains nothing."""
 
+import time
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 from filelock import FileLock
 
@@ -10,12 +12,15 @@ from forecast_pipeline.evaluation.blend import WITHOUT_MEMBER
 from forecast_pipeline.evaluation.metrics import error_unit
 from forecast_pipeline.evaluation.settings import OutputSettings
 from forecast_pipeline.schema import changed, part
+from forecast_pipeline.series.issuing import LATEST, NOW, seconds_to_issue
+from forecast_pipeline.series.step import DAY
 from forecast_pipeline.series.windows import Windows
+from forecast_pipeline.serving.blueprint import Card
 from forecast_pipeline.serving.fitted import Fitted
 from forecast_pipeline.stages.deployment import current_windows, describe_members
 from forecast_pipeline.stages.drift import IssuedForecasts, LiveScore, drift_steps, live_score
 from forecast_pipeline.stages.step import Step
-from forecast_pipeline.storage import files
+from forecast_pipeline.storage import files, records
 from forecast_pipeline.storage.artifacts import Artifact, Summary
 from forecast_pipeline.storage.project import Dataset
 
@@ -42,10 +47,11 @@ def issue(dataset: Dataset, model: Fitted, windows: Windows) -> pd.DataFrame:
 def _build(step: Step) -> Artifact:
     dataset, cleaned = step.dataset, step.upstream["clean_series"]
     deployed = dataset.versions.path(step.upstream["deployed_model"].summary["version"])
+    as_of = dataset.settings.as_of or NOW
 
     def make(folder: Path) -> Summary:
         model = Fitted.load(deployed)
-        windows = current_windows(dataset, cleaned, model.card.blueprint)
+        windows = current_windows(dataset, cleaned, model.card.blueprint, as_of)
         _refuse_seen_rows(dataset, model, windows)
         frame = issue(dataset, model, windows)
         frame.to_parquet(folder / "forecast.parquet", index=False)
@@ -68,6 +74,8 @@ def _build(step: Step) -> Artifact:
                 earlier and (earlier.summary["has_grown"] or earlier.summary["cutoff"] != cutoff)
             ),
             "fallback_reasons": frame.attrs["fallback_reasons"],
+            "warnings": frame.attrs["warnings"],
+            "next_issue": _next_issue(windows),
             # What a member's absence spoilt is made again once it is back.
             "complete": not any(
                 reason.endswith(WITHOUT_MEMBER) for reason in frame.attrs["fallback_reasons"].values()
@@ -81,8 +89,28 @@ def _build(step: Step) -> Artifact:
         deployed / "model.json",
         part(settings, OutputSettings),
         settings.drift_steps,
+        _recent_minute(cleaned, deployed) if as_of == NOW else as_of,
     ]
     return step.build(inputs, make)
+
+
+def _recent_minute(cleaned: Artifact, deployed: Path) -> int | None:
+    """The present, if the forecast may depend on it."""
+    blueprint, end = records.read(deployed, "model", Card).blueprint, cleaned.summary["end"]
+    if end is None or not (blueprint.layout.inputs.issue_time or blueprint.reading.weather_file):
+        return None
+    # A day more, for rows on a clock that is not UTC.
+    until = pd.to_datetime(end, utc=True) + pd.Timedelta(blueprint.layout.inputs.delay + LATEST + DAY, "us")
+    return int(time.time() // 60) if time.time() < until.timestamp() else None
+
+
+def _next_issue(windows: Windows) -> float | None:
+    """When the sensor is to make the next day's forecast, even if no file has changed by then."""
+    row = windows.last[np.argmax(windows.times[windows.last])]
+    wait = seconds_to_issue(
+        int(windows.times[row]), int(windows.local[row]), windows.timezone, windows.layout.inputs
+    )
+    return None if wait is None else time.time() + wait
 
 
 def _issued(dataset: Dataset) -> IssuedForecasts:
@@ -90,7 +118,7 @@ def _issued(dataset: Dataset) -> IssuedForecasts:
 
 
 def _refuse_seen_rows(dataset: Dataset, model: Fitted, windows: Windows) -> None:
-    if model.card.blueprint.frequency and windows.times[windows.end - 1].max() < model.until:
+    if model.card.blueprint.frequency and windows.times[windows.last].max() < model.until:
         raise UserError(
             f"The rows of {dataset.name!r} end before {model.card.trained_until}, up to which version "
             f"{model.card.version} was trained: it has seen what it would forecast. "

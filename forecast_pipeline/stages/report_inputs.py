@@ -10,6 +10,7 @@ from forecast_pipeline.evaluation.backtest import Backtest
 from forecast_pipeline.evaluation.metrics import error_unit
 from forecast_pipeline.report.evidence import Coming, Evidence, Search, Source
 from forecast_pipeline.series.clean_series import Repair
+from forecast_pipeline.series.messages import meters
 from forecast_pipeline.series.split import Split
 from forecast_pipeline.series.windows import Windows
 from forecast_pipeline.serving.blueprint import Blueprint, Card
@@ -119,6 +120,9 @@ class ReportInputs:
             too_short=tuple(shaped.summary["too_short"]),
             untested=shaped.summary["untested"],
             perfect_weather=shaped.summary["perfect_weather"],
+            little_tested=shaped.summary["little_tested"],
+            open_times=tuple(series["open_times"]),
+            meters=meters(series["cumulative"]),
         )
 
     def _search(self, optimizer: str) -> Search:
@@ -160,6 +164,7 @@ class ReportInputs:
             from_champion=issued.card is not None and issued.card.champion == self.champion.fingerprint,
             deployment=issued.reason,
             fallback_reasons=issued.forecast.summary["fallback_reasons"],
+            warnings=tuple(issued.forecast.summary.get("warnings", ())),
         )
 
 

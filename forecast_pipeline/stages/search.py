@@ -8,6 +8,7 @@ from pathlib import Path
 
 from forecast_pipeline.evaluation.selection import Forecasts
 from forecast_pipeline.fingerprints import fingerprint
+from forecast_pipeline.forecasters import TOO_FEW_WINDOWS
 from forecast_pipeline.models.outcomes import Weights
 from forecast_pipeline.models.recipe import Recipe
 from forecast_pipeline.schema import part
@@ -57,7 +58,7 @@ def search_result(step: Step) -> Artifact:
         previous = next(filter(None, earlier), None) if settings.warm_start else None
         searcher = Searcher(task, optimizer, space, terms, run, previous, start_from)
         repeats = []
-        for index in range(settings.repeats):
+        for index in range(0 if task.origins.scarce else settings.repeats):
             until = time.time() + (deadline - time.time()) / (settings.repeats - index)
             repeats.append(searcher.repeat(dataclasses.replace(searching, seed=settings.seed + index), until))
         result = SearchResult(
@@ -150,7 +151,9 @@ def _summary(result: SearchResult, complete: bool) -> Summary:
     trials: list[Trial] = [trial for repeat in result.repeats for trial in repeat.trials]
     best, error = result.best, None
     if best is None:
-        if trials and all(trial.status == "failed" for trial in trials):
+        if not result.repeats:
+            error = TOO_FEW_WINDOWS
+        elif trials and all(trial.status == "failed" for trial in trials):
             error = (
                 f"All {len(trials)} trials diverged: their forecasts were not finite. Lower `learning_rate`."
             )
@@ -160,7 +163,13 @@ def _summary(result: SearchResult, complete: bool) -> Summary:
             error = "The time limit ended the search before any network was ready. Raise it, or run again."
     confirmation = sum(finalist.seconds for repeat in result.repeats for finalist in repeat.finalists)
     return {
-        "status": "partial" if not complete else "failed" if error else "finished",
+        "status": "skipped"
+        if not result.repeats
+        else "partial"
+        if not complete
+        else "failed"
+        if error
+        else "finished",
         "complete": complete,
         "error": error,
         "trials": len(trials),

@@ -56,10 +56,13 @@ class Task:
         """Of all that forecasts on these windows depend on, besides their own forecaster."""
         return [self.artifact.fingerprint, CODE_VERSIONS["anchor"]]
 
-    def truth(self, origins: np.ndarray) -> Truth:
+    def truth(self, origins: np.ndarray, values: np.ndarray | None = None) -> Truth:
+        """`values` as in `Windows.scored`."""
         windows = self.windows
         naive = naive_errors(windows, self.origins.reference_stops(windows))
-        return Truth(windows.scored(origins), windows.series_of(origins), naive, error_unit(self.units.unit))
+        return Truth(
+            windows.scored(origins, values), windows.series_of(origins), naive, error_unit(self.units.unit)
+        )
 
     def limits(self, origins: np.ndarray) -> Limits:
         return Limits.at(self.windows, origins, self.dataset.settings)
@@ -71,7 +74,8 @@ class Task:
 
     def selection(self, valid: Mapping[str, Forecasts]) -> Selection:
         origins = self.origins.valid
-        return Selection(self.windows, origins, self.truth(origins), self.limits(origins), valid)
+        truth = self.truth(origins, self.windows.believed)
+        return Selection(self.windows, origins, truth, self.limits(origins), valid)
 
     @cached_property
     def workers(self) -> Workers:
@@ -85,7 +89,7 @@ class Task:
     def trainer(self) -> Trainer:
         """Trains on each fold's training rows and scores on its validation rows."""
         fitness, origins = self.dataset.settings.fitness, self.origins
-        if fitness == "mape" and not self.truth(origins.valid).has_mape:
+        if fitness == "mape" and not self.truth(origins.valid, self.windows.trusted).has_mape:
             raise UserError("`fitness` is 'mape', but some validation values are zero or near it. Use 'mae'.")
         unit = error_unit(self.units.unit)
         folds = tuple(

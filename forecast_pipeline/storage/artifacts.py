@@ -17,19 +17,19 @@ Summary = dict[str, Any]
 # Raise a stage's number when the same inputs would give another result. Everything downstream follows.
 CODE_VERSIONS = {
     "raw_series": "2",
-    "clean_series": "2",
+    "clean_series": "3",
     "scaled_splits": "2",
-    "windows": "2",
-    "anchor": "2",
+    "windows": "3",
+    "anchor": "3",
     "baselines": "2",
     "forecaster": "2",
     "search_result": "2",
     "final_model": "2",
     "test_metrics": "2",
-    "champion": "2",
-    "comparison_report": "2",
+    "champion": "3",
+    "comparison_report": "3",
     "deployed_model": "2",
-    "forecast": "2",
+    "forecast": "3",
 }
 
 

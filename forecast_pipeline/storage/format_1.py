@@ -16,6 +16,15 @@ WEIGHTS = "weights.safetensors"
 # The keys of a summary that named the results which it was made from.
 SOURCES = ("scaled_splits", "windows", "baselines", "champion", "clean_series")
 SOURCES_BY_OPTIMIZER = {"search_results": "search_result", "final_models": "final_model"}
+# Its models were trained without these repairs, and keep their forecasts.
+AS_READ = {
+    "open_times": [],
+    "cumulative": False,
+    "repair_readings": False,
+    "drop_before_launch": False,
+    "longest_hole": 0,
+}
+AS_GIVEN = {"limit_covariates": False, "data_delay": None}
 
 
 def converted(path: Path, values: dict[str, Any]) -> dict[str, Any]:
@@ -72,6 +81,8 @@ def _blueprint(old: dict[str, Any]) -> dict[str, Any]:
     members = [member(own) for own in old["members"]]
     return {key: value for key, value in old.items() if key not in ("pretrained", "init_from")} | {
         "members": members,
+        "reading": old["reading"] | AS_READ,
+        "layout": old["layout"] | {"inputs": old["layout"]["inputs"] | AS_GIVEN},
         "output": old["output"] | {"own_limits": False},
         "chosen_until": max(old["chosen_until"].values()),
     }
@@ -108,4 +119,5 @@ def _split_weights(folder: Path) -> None:
             count += 1
     series = load_file(folder / "series.safetensors")
     series["negative"] = np.ones(len(series.pop("last_value")), dtype=bool)  # it may have been
+    series |= {name: series["offset"].copy() for name in ("lowest", "highest")}  # not read
     save_file(series, folder / "series.safetensors")

@@ -25,6 +25,7 @@ MEANINGS = {
     "repaired": "What models read in place of the target. Of a meter, its increments.",
     "bad": "Whether the reading is kept from the models.",
     "stopped": "Whether the series has stood still for long.",
+    "level": "The shift of level that `repaired` is without.",
     "reading": "The target, without a meter's false readings.",
     "restart": "Whether a meter counts on from a reset.",
     "file": "The file that the row is from.",

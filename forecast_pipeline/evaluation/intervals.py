@@ -45,8 +45,9 @@ def _wary_offsets(errors: np.ndarray, counts: np.ndarray, probabilities: np.ndar
     """
     squares, leads = np.nansum(errors**2, axis=0), np.arange(1, len(counts) + 1)
     variance = np.maximum.accumulate(squares / counts.clip(1))
-    variance *= np.maximum(1, leads / leads[counts > 0][-1]) * (1 + 1 / counts.clip(1))
-    return np.sqrt(variance)[:, None] * stdtrit(counts.clip(2)[:, None], probabilities)
+    evidence = np.maximum(2, counts / leads)  # errors from neighbouring origins share most of their causes
+    variance *= np.maximum(1, leads / leads[counts > 0][-1])
+    return np.sqrt(variance)[:, None] * stdtrit(evidence[:, None], probabilities)
 
 
 def newest(series: np.ndarray, count: int) -> np.ndarray:

@@ -28,7 +28,7 @@ class Batch(NamedTuple):
         )
 
     def bounds(self, lowest: Tensor, highest: Tensor) -> Tensor:
-        """(2, batch, covariates): the trained range of each that this window finds far outside, else infinite.
+        """(2, batch, covariates): the trained range of each that a window finds far outside, or none.
 
         Then its other values are suspect too, as when the unit has changed.
         """

@@ -31,9 +31,9 @@ class CleanSeries:
     - `local`: the wall-clock time of `ds`, without a zone. Absent if there is no time column.
     - `y`: the target, float64.
     - `past:<name>` and `future:<name>`: the covariates, float64, in the order of the settings.
-    - `repaired`, `bad` and `stopped`, if any series needs them: what models read in place of `y` (of a
-      meter, its increments); where that is an estimate or a gap, because the reading was set aside; and
-      where those readings are a lasting run of zeros.
+    - `repaired`, `bad`, `stopped` and `level`, if any series needs them: what models read in place of `y`
+      (of a meter, its increments); where that is an estimate or a gap, because the reading was set aside;
+      where those readings are a lasting run of zeros; and the shift that was taken out of `repaired`.
     - `reading` and `restart`, if any series is a meter: `y` without a meter's false readings, and where
       it counts on from a reset.
     """

@@ -57,7 +57,7 @@ def screen(rows: Rows, seasons: tuple[int, int], settings: ReadSettings, repairs
     """
     y, (season, cycle) = rows.values["y"], seasons
     repaired, (bad, stopped, false, restart, dormant) = y.copy(), np.zeros((5, len(rows)), dtype=bool)
-    first, last = rows.bounds()
+    level, (first, last) = np.zeros(len(rows)), rows.bounds()
     meters = are_meters(rows.names[rows.series[first]].tolist(), settings.cumulative)
     holiday = calendar.holiday_flags(rows.local, settings.holidays) > 0 if settings.holidays else bad.copy()
     known = [column for name, column in rows.values.items() if name.startswith("future:")]
@@ -67,8 +67,9 @@ def screen(rows: Rows, seasons: tuple[int, int], settings: ReadSettings, repairs
             repaired[own], false[own], restart[own] = meter.increments, meter.false, meter.restarts
         if settings.repair_readings:
             explained = np.logical_or.reduce([holiday[own], *(_events(c[own], cycle) for c in known)])
-            bad[own] = bad_readings.find_bad(repaired[own], explained, season, cycle)
+            bad[own], level[own] = bad_readings.judge(repaired[own], explained, season, cycle)
             stopped[own] = bad_readings.has_stopped(repaired[own], bad[own], season)
+            repaired[own] -= level[own]
         bad[own] |= false[own] | restart[own]
         if bad[own].any():
             repaired[own] = bad_readings.estimated(repaired[own], bad[own], season, cycle)
@@ -76,9 +77,19 @@ def screen(rows: Rows, seasons: tuple[int, int], settings: ReadSettings, repairs
             dormant[own] = _out_of_season(~np.isnan(y[own]), season)
             repaired[own] = np.where(dormant[own], np.fmin.accumulate(repaired[own]), repaired[own])
 
+    shifted = np.append(False, (np.diff(level) != 0) & rows.continues)
+    # Hindsight changes no input, but it can say that the first readings of a new level were no spike.
+    confirmed = np.logical_or.reduce(
+        [np.roll(shifted, -1 - step) for step in range(bad_readings.LONGEST_SPIKE)]
+    )
     for kind, found, action in (
         ("meter_resets", restart, "The meter counts on from a new reading"),
-        ("bad_readings", bad & ~restart & ~stopped, "Dropouts and spikes are kept from the models"),
+        (
+            "bad_readings",
+            bad & ~restart & ~stopped & ~confirmed,
+            "Dropouts and spikes are kept from the models",
+        ),
+        ("level_shifts", shifted, "The forecast follows a new level"),
         ("stopped", stopped, "A series that stands still is not learnt from, and is forecast to stay so"),
     ):
         if found.any():
@@ -87,7 +98,7 @@ def screen(rows: Rows, seasons: tuple[int, int], settings: ReadSettings, repairs
     note(repairs, "out_of_season", dormant.sum(), detail + rows.in_series(rows.series[dormant]))
     columns: dict[str, np.ndarray] = {}
     if meters.any() or (bad | dormant).any():
-        columns |= {"repaired": repaired, "bad": bad, "stopped": stopped}
+        columns |= {"repaired": repaired, "bad": bad, "stopped": stopped, "level": level}
     if meters.any():
         columns |= {"reading": np.where(false, np.nan, y), "restart": restart}
     return replace(rows, values=rows.values | columns)

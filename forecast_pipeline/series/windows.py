@@ -35,7 +35,7 @@ class Windows:
     times: np.ndarray  # (rows,) microseconds since 1970, or row numbers without a time column
     local: np.ndarray  # (rows,) the same on the wall clock
     actual: np.ndarray  # (rows,) the target as measured, NaN elsewhere
-    # (rows,) what models learn from: `actual` without its bad readings, and of a meter the increments
+    # (rows,) what models learn from: `actual` without bad readings and `level`; of a meter, the increments
     trusted: np.ndarray
     inputs: np.ndarray  # (rows, target + past + future) `trusted` and the covariates, repaired and filled
     future_given: np.ndarray  # (rows, future) whether the file gave it; after `end`, or the weather file
@@ -44,6 +44,7 @@ class Windows:
     # (rows,) where `inputs` hold a filtered target, the one with only its gaps filled
     unfiltered: np.ndarray | None = None
     stopped: np.ndarray | None = None  # (rows,) whether the series has stood at zero for long
+    level: np.ndarray | None = None  # (rows,) the sum of its large shifts so far
     # (rows,) a meter's reading, estimated where it is missing or false; NaN for other series
     reading: np.ndarray | None = None
     resets: np.ndarray | None = None  # (rows,) how often meters have been reset up to each
@@ -67,10 +68,15 @@ class Windows:
         later = days > self.issue_day[origins - 1, None]
         return later & (days == np.take_along_axis(days, later.argmax(axis=1, keepdims=True), axis=1))
 
-    def followed(self, origins: np.ndarray, values: np.ndarray) -> np.ndarray:
-        """(origins, horizon): `values` at the leads, but not past the `border`, or past a meter's reset."""
+    def followed(self, origins: np.ndarray, values: np.ndarray | None = None) -> np.ndarray:
+        """(origins, horizon): `actual` at the leads, but not past the `border`, or past a meter's reset.
+
+        With `values` to learn or choose by, those, and not past a shift of level either.
+        """
         leads = self.leads(origins)
-        found = values[leads]
+        found = (self.actual if values is None else values)[leads]
+        if values is not None and self.level is not None:
+            found[self.level[leads] != self.level[origins - 1, None]] = np.nan
         if self.resets is not None:
             found[self.resets[leads] > self.resets[origins - 1, None]] = np.nan
         if self.border is not None:
@@ -79,9 +85,8 @@ class Windows:
         return found
 
     def scored(self, origins: np.ndarray, values: np.ndarray | None = None) -> np.ndarray:
-        """(origins, horizon): `values`, by default `actual`, where a delivered forecast is judged by them."""
-        found = self.followed(origins, self.actual if values is None else values)
-        return np.where(self.delivered(origins), found, np.nan)
+        """(origins, horizon): what `followed`, at the leads that are delivered."""
+        return np.where(self.delivered(origins), self.followed(origins, values), np.nan)
 
     @cached_property
     def believed(self) -> np.ndarray:
@@ -90,7 +95,7 @@ class Windows:
 
     @cached_property
     def _negatives(self) -> np.ndarray:
-        return np.append(0, (self.trusted < 0).cumsum())
+        return np.append(0, (self.trusted + (0 if self.level is None else self.level) < 0).cumsum())
 
     def was_negative(self, origins: np.ndarray) -> np.ndarray:
         """(origins,) whether its series had been, or a meter had fallen."""
@@ -102,9 +107,10 @@ class Windows:
 
     def as_measured(self, origins: np.ndarray, point: np.ndarray) -> np.ndarray:
         """A forecast of `trusted`, (origins, horizon), as one of `actual`: a meter's increments add up."""
-        if self.stopped is None:
+        if self.stopped is None or self.level is None:
             return point
-        point, start = np.where(self.stopped[origins - 1, None], 0, point), self.meter_start(origins)[:, None]
+        point = np.where(self.stopped[origins - 1, None], 0, point + self.level[origins - 1, None])
+        start = self.meter_start(origins)[:, None]
         increments = np.where(self.was_negative(origins)[:, None], point, point.clip(0))
         return np.where(np.isnan(start), point, start + increments.cumsum(axis=1))
 
@@ -211,6 +217,7 @@ def build_windows(
         issued,
         inputs[:, 0].copy() if layout.inputs.filters else None,
         placed(frame["stopped"].to_numpy()) if "stopped" in frame else None,
+        repair.fill_gaps(placed(frame["level"].to_numpy())) if "level" in frame else None,
         np.full(rows, np.nan) if "reading" in frame else None,
         placed(frame["restart"].to_numpy()).cumsum() if "restart" in frame else None,
         np.zeros(rows, np.int64) if layout.inputs.issue_time else None,
@@ -223,8 +230,10 @@ def build_windows(
         _repair(inputs[block], origin - head, layout, layout.inputs)
         if windows.unfiltered is not None:
             _repair(windows.unfiltered[block, None], origin - head, layout, InputSettings())
-        if is_meter and windows.reading is not None:
-            windows.reading[head:origin] = counted_on(actual[head:origin], inputs[head:origin, 0])
+        if is_meter and windows.reading is not None and windows.level is not None:
+            windows.reading[head:origin] = counted_on(
+                actual[head:origin], inputs[head:origin, 0] + windows.level[head:origin]
+            )
     repairs = [*series.repairs, *_excuse_last_holes(windows, series)]
     if timed and as_of not in (None, NOW):
         detail = f"Rows that end over a week before {as_of} are forecast from their own end."

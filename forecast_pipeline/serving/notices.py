@@ -7,7 +7,7 @@ from forecast_pipeline.series.messages import listing
 from forecast_pipeline.series.windows import Windows
 
 ALWAYS = ("interpolated", "extended", "old_rows")
-IF_RECENT = ("bad_readings", "meter_resets")
+IF_RECENT = ("bad_readings", "meter_resets", "level_shifts")
 
 
 def notices(anchor: Anchor, windows: Windows, covariates: tuple[str, ...]) -> list[str]:
@@ -25,8 +25,8 @@ def notices(anchor: Anchor, windows: Windows, covariates: tuple[str, ...]) -> li
             extreme = values[np.nanargmax(np.abs(values - np.mean(edges)))]
             series = f" Series: {listing(np.array(windows.ids)[far], 10)}." * (len(windows.ids) > 1)
             found.append(
-                f"The covariate {name!r} reaches {extreme:g}, far outside the range that the model was trained "
-                f"on, {edges[0]:g} to {edges[1]:g}. It was held within that range. Check its unit.{series}"
+                f"The covariate {name!r} reaches {extreme:g}, far outside its trained range of {edges[0]:g} "
+                f"to {edges[1]:g}. It was held within that range. Check its values and its unit.{series}"
             )
     return found
 

@@ -81,6 +81,8 @@ def onnx_inputs(model: Fitted, windows: Windows) -> dict[str, dict[str, np.ndarr
         history = rows[: layout.context]
         if windows.unfiltered is not None:
             history = np.column_stack([history, windows.unfiltered[origin - layout.context : origin]])
+        if windows.level is not None:  # the graph has no input for it
+            history[:, [0, -1] if windows.unfiltered is not None else 0] += windows.level[origin - 1]
         inputs[name] = {"series": np.array([index]), "history": history[None], "ahead": ahead[None]}
         if model.card.blueprint.reading.cumulative:
             inputs[name]["reading"] = windows.meter_start(origin[None])

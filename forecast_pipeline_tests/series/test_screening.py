@@ -43,7 +43,20 @@ def test_a_bad_reading_is_named_replaced_and_not_learnt_but_still_scored(row, fa
 def test_a_new_level_is_believed_from_its_third_reading():
     frame = hourly_load()
     frame.loc[400:, "load"] += 300
-    np.testing.assert_array_equal(np.flatnonzero(cleaned(frame).trusted != frame["load"]), [400, 401])
+    windows = windows_of(frame)
+    assert [(repair.kind, repair.count) for repair in windows.repairs] == [("level_shifts", 1)]
+    np.testing.assert_allclose(own(windows, windows.inputs)[:, 0], hourly_load()["load"], atol=10)
+    added = windows.as_measured(windows.first + np.arange(400, 405), np.zeros((5, 24)))[:, 0]
+    np.testing.assert_allclose(added, [0, 0, 0, 300, 300], atol=10)
+    across = windows.first + 390
+    assert np.isfinite(windows.scored(across)).all()
+    assert np.isfinite(windows.scored(across, windows.believed)).sum() == 10
+
+
+def test_a_peak_that_fades_is_no_new_level():
+    frame = hourly_load()
+    frame.loc[400:407, "load"] += [500, 480, 450, 300, 200, 100, 50, 10]
+    np.testing.assert_array_equal(cleaned(frame).trusted[410:], frame["load"][410:])
 
 
 def test_zeros_that_last_are_a_stop_and_leave_no_trace_once_it_is_over():
@@ -92,7 +105,7 @@ def test_no_input_depends_on_a_later_row(seed):
     whole = windows_of(frame)
     for cutoff in random.choice(frame.dropna().index[frame.dropna().index > 420], 5):
         known = windows_of(frame[: cutoff + 1])
-        for name in ("inputs", "trusted", *(["reading"] if seed % 2 else [])):
+        for name in ("inputs", "trusted", "level", *(["reading"] if seed % 2 else [])):
             early, late = (own(windows, getattr(windows, name)) for windows in (known, whole))
             np.testing.assert_allclose(early, late[: cutoff + 1])
 

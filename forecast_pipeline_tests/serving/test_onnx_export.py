@@ -54,6 +54,15 @@ def test_a_panel_with_covariates_holidays_and_bounds_is_exported_with_its_scalin
     assert_same_as_pytorch(model, frame, tmp_path / "m.onnx")
 
 
+@pytest.mark.filterwarnings("ignore:The scores assume perfect weather", "ignore:The covariate")
+def test_a_meter_and_a_covariate_far_outside_its_range_are_exported_too(tmp_path):
+    frame = hourly_load(306).assign(t=np.random.default_rng(0).normal(10, 5, 306))
+    frame["load"] = (frame["load"] - frame["t"]).cumsum().where(frame.index < 300)
+    model = with_network(frame, future_covariates=["t"])
+    frame.loc[302, "t"] = 90
+    assert_same_as_pytorch(model, frame, tmp_path / "m.onnx")
+
+
 def test_a_missing_extra_gives_the_install_command(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "onnxscript", None)
     with pytest.raises(fp.UserError, match=r"pip install .*\[onnx\]"):

@@ -60,7 +60,7 @@ def test_scores_on_observed_values_are_labelled_as_perfect_weather(known_ahead):
     assert known_ahead.summary("windows")["perfect_weather"]
 
 
-@pytest.mark.parametrize("given", [0, 5])
+@pytest.mark.parametrize("given", [0, 4])
 def test_missing_future_values_give_a_labelled_fallback(known_ahead, given):
     forecast = known_ahead.model.predict(up_to(heated(), 600)[: 600 + given])
     assert forecast["fallback"].all()

@@ -18,7 +18,7 @@ ENTRY_POINTS = "forecast_pipeline.forecasters"
 NETWORK = "network"  # it comes from a search, and takes its optimizer's name
 BASELINES = ("naive", "seasonal_naive", "linear", "seasonal_profile")
 LEARNERS = ("linear", "seasonal_profile", "trees", NETWORK)  # they need many windows
-TOO_FEW_WINDOWS = "The rows are too few to train it."
+TOO_FEW_WINDOWS = "The rows are too few to train such a model."
 
 # Simple ones first, since the first of equals wins.
 FORECASTERS: dict[str, type[Forecaster]] = {

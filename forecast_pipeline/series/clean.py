@@ -12,7 +12,7 @@ from forecast_pipeline.series.duplicates import merge_duplicates
 from forecast_pipeline.series.grid import as_times
 from forecast_pipeline.series.holes import interpolate_holes, longest_hole
 from forecast_pipeline.series.messages import note
-from forecast_pipeline.series.open_times import OpenTimes, can_close, find_open_times, is_open, week_of_steps
+from forecast_pipeline.series.open_times import OpenTimes, can_close, find_open_times, is_open, share_open, week_of_steps
 from forecast_pipeline.series.placing import IrregularTimes, fill, snap
 from forecast_pipeline.series.plausibility import refuse_missing_codes, refuse_stray_times
 from forecast_pipeline.series.reading import RawSeries
@@ -61,6 +61,12 @@ def clean(raw: RawSeries, settings: ReadSettings, frequency: str | None = None) 
         rows = from_launch(rows, week or season, repairs)
     rows = interpolate_holes(rows, settings, season, repairs)
     cumulative = find_meters(rows, season) if settings.cumulative is None else settings.cumulative
+    narrower = settings.series_open_times
+    if narrower is None:
+        searching = dated and frequency is None and settings.open_times is None
+        narrower = _series_open_times(rows, step, open_times) if searching else {}
+    some = "; ".join(f"{name!r} {', '.join(own)}" for name, own in list(narrower.items())[:10])
+    note(repairs, "series_open_times", len(narrower), f"Series are forecast at their own times only: {some}.")
     found = replace(settings, open_times=open_times, cumulative=cumulative)
     rows = screen(rows, (season, week or season), found, repairs)
     return CleanSeries(
@@ -72,6 +78,7 @@ def clean(raw: RawSeries, settings: ReadSettings, frequency: str | None = None) 
         future_covariates=raw.future_covariates,
         repairs=tuple(repairs),
         open_times=open_times,
+        series_open_times=narrower,
         cumulative=cumulative,
         longest_hole=longest_hole(settings, season),
     )
@@ -84,6 +91,16 @@ def _open_times(rows: Rows, step: Step, settings: ReadSettings, frequency: str |
     if settings.open_times and not can_close(step):
         raise UserError(f"`open_times` needs steps that divide a day, and the step is {step.alias!r}.")
     return settings.open_times
+
+
+def _series_open_times(rows: Rows, step: Step, shared: OpenTimes) -> dict[str, OpenTimes]:
+    """Of the series that leave steps of the shared grid out, such as a shop that alone closes on Sundays."""
+    measured, (first, last), found = rows.measured, rows.bounds(), {}
+    for own in map(slice, first, last + 1) if len(first) > 1 else ():
+        times = () if measured[own].all() else find_open_times(rows.local[own][measured[own]], step)
+        if share_open(times) < share_open(shared):
+            found[rows.names[rows.series[own.start]]] = times
+    return found
 
 
 def _while_open(

@@ -1,6 +1,7 @@
 """The data model: one or many series on a regular time grid."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
@@ -46,6 +47,7 @@ class CleanSeries:
     future_covariates: tuple[str, ...] = ()
     repairs: tuple[Repair, ...] = ()
     open_times: OpenTimes = ()
+    series_open_times: Mapping[str, OpenTimes] = field(default_factory=dict)  # of those that have fewer
     cumulative: bool | tuple[str, ...] = False  # whether all series are meters, or those that are
     longest_hole: int = 0  # in a future covariate, that does not count as missing
 

@@ -17,7 +17,8 @@ REASONS = (
 def fallback_reasons(windows: Windows, origins: np.ndarray) -> np.ndarray:
     """For each origin an index into `REASONS`; 0 where the model can forecast."""
     layout, series = windows.layout, windows.series_of(origins)
-    measured = np.r_[0, np.cumsum(~np.isnan(windows.trusted))]
+    closed = False if windows.closed is None else windows.closed
+    measured = np.r_[0, np.cumsum(~np.isnan(windows.trusted) | closed)]
     short = origins - windows.first[series] < layout.warmup
     outage = 2 * (measured[origins] - measured[origins - layout.lookback]) < layout.lookback
     # History is scored with its filled covariates. Only a real forecast can lack them altogether.

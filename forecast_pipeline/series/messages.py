@@ -16,8 +16,8 @@ def listing(names: Iterable[object], most: int = 30) -> str:
 def meters(cumulative: bool | Iterable[str]) -> str:
     """Which series are meters; nothing if none is."""
     if isinstance(cumulative, bool):
-        return "yes: forecast by its increments" * cumulative
-    return f"{names}: forecast by their increments" if (names := listing(cumulative)) else ""
+        return "a meter, forecast by its increments" * cumulative
+    return f"the meters {names}, forecast by their increments" if (names := listing(cumulative)) else ""
 
 
 def place(file: str, line: int) -> str:

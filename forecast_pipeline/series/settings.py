@@ -1,5 +1,6 @@
 """The settings that say how a file is read and put on a grid."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from typing import Literal
 
@@ -48,6 +49,9 @@ class ReadSettings(HolidaySetting):
         None,
         'The times that occur, such as `["Mon-Fri 09:00-17:00", "Sat"]`, or `[]` for all. Found by itself.',
     )
+    series_open_times: Mapping[str, tuple[str, ...]] | None = setting(
+        None, "By name, the `open_times` of series that have fewer than the rest. Found by itself."
+    )
     cumulative: bool | tuple[str, ...] | None = setting(
         None, "Whether the target is a meter's running total, or the series that are. Found by itself."
     )
@@ -73,6 +77,6 @@ QUANTITIES = (
     "weather_file",
 )
 # A model keeps these as it was trained, whatever its newer rows or settings suggest.
-RECOGNISED = ("holidays", "open_times", "cumulative")
+RECOGNISED = ("holidays", "open_times", "series_open_times", "cumulative")
 SPELLING = tuple(field.name for field in fields(ReadSettings) if field.name not in QUANTITIES + RECOGNISED)
 SCREENING = (*RECOGNISED, "repair_readings", "drop_before_launch", "longest_hole")

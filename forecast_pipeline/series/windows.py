@@ -20,6 +20,7 @@ from forecast_pipeline.series.layout import InputSettings, Layout
 from forecast_pipeline.series.limits import MAX_WEATHER_VALUES, check_size
 from forecast_pipeline.series.messages import note
 from forecast_pipeline.series.meters import are_meters, counted_on
+from forecast_pipeline.series.open_times import is_open
 from forecast_pipeline.series.weather import known_at_cutoffs, stand_in
 
 
@@ -51,6 +52,7 @@ class Windows:
     issue_day: np.ndarray | None = None  # (rows,) day-ahead, the local day of issue with each as the cutoff
     # (series,) the first test row, where validation windows are cut off at it for lack of whole ones
     border: np.ndarray | None = None
+    closed: np.ndarray | None = None  # (rows,) whether the series lacks this time, which others have
     repairs: tuple[Repair, ...] = ()
 
     def series_of(self, origins: np.ndarray) -> np.ndarray:
@@ -62,11 +64,13 @@ class Windows:
 
     def delivered(self, origins: np.ndarray) -> np.ndarray:
         """(origins, horizon): the leads that users get. Day-ahead, those of the next open day."""
+        leads = self.leads(origins)
+        wanted = np.ones(leads.shape, dtype=bool) if self.closed is None else ~self.closed[leads]
         if self.issue_day is None:
-            return np.ones((len(origins), self.layout.horizon), dtype=bool)
-        days = self.local[self.leads(origins)] // calendar.DAY
-        later = days > self.issue_day[origins - 1, None]
-        return later & (days == np.take_along_axis(days, later.argmax(axis=1, keepdims=True), axis=1))
+            return wanted
+        days = self.local[leads] // calendar.DAY
+        wanted &= days > self.issue_day[origins - 1, None]
+        return wanted & (days == np.take_along_axis(days, wanted.argmax(axis=1, keepdims=True), axis=1))
 
     def followed(self, origins: np.ndarray, values: np.ndarray | None = None) -> np.ndarray:
         """(origins, horizon): `actual` at the leads, but not past the `border`, or past a meter's reset.
@@ -222,6 +226,10 @@ def build_windows(
         placed(frame["restart"].to_numpy()).cumsum() if "restart" in frame else None,
         np.zeros(rows, np.int64) if layout.inputs.issue_time else None,
     )
+    if series.series_open_times:
+        owns = zip(ids, np.split(local, (end + horizon)[:-1]), strict=True)
+        closed = [~is_open(own, series.series_open_times.get(name, ())) for name, own in owns]
+        windows = replace(windows, closed=np.concatenate(closed))
     moments = _time_issues(windows, real) if timed else times
     if weather is not None:
         _join_weather(windows, weather, series.future_covariates, moments)

@@ -81,8 +81,8 @@ def clean_series(step: Step) -> Artifact:
     def make(folder: Path) -> Summary:
         series = clean(raw.read("series", RawSeries), reading)
         records.write(folder, "series", series)
-        found = dataclasses.replace(reading, open_times=series.open_times, cumulative=series.cumulative)
-        records.write(folder, "origin", Provenance(origin.data_hash, found))
+        found = {name: getattr(series, name) for name in ("open_times", "series_open_times", "cumulative")}
+        records.write(folder, "origin", Provenance(origin.data_hash, dataclasses.replace(reading, **found)))
         if weather:
             read_weather(weather, series, reading, reading.issue_column).to_parquet(
                 folder / "weather.parquet"

@@ -72,6 +72,16 @@ def test_the_forecast_is_of_the_next_open_steps_from_the_model_even_from_a_few_r
         np.testing.assert_allclose(forecast["forecast"], truth[500:], atol=3)
 
 
+def test_a_shop_that_alone_closes_on_sundays_gets_no_forecast_for_them(tmp_path):
+    always, closing = daily(weekly_course(200), unique_id="a"), daily(weekly_course(200, 1), unique_id="b")
+    closing = closing[closing["time"].dt.day_of_week < 6]
+    run = tuned(tmp_path, pd.concat([always, closing]), horizon=7, lookback=14)
+    assert "'b' Mon-Sat" in run.repairs["series_open_times"]["detail"]
+    assert run.forecast.groupby("unique_id").size().to_dict() == {"a": 7, "b": 6}
+    forecast = run.model.predict(closing.tail(14))
+    np.testing.assert_allclose(forecast["forecast"], np.delete(weekly_course(207)[200:], 2), atol=5)
+
+
 @pytest.fixture(scope="module")
 def spiked(tmp_path_factory):
     """With a spike among the training, the validation and the test rows."""
@@ -207,7 +217,7 @@ def test_four_years_of_months_are_forecast_about_as_well_as_by_ets_and_labelled(
 
 def test_intervals_from_a_single_year_of_errors_still_cover(tmp_path):
     covered = []
-    for seed in range(4):
+    for seed in range(10):
         frame = monthly(60, seed)
         frame["y"] += noise(60, 6, seed + 10).cumsum()
         run = tuned(tmp_path / str(seed), frame, horizon=12, lookback="auto", split=[36, 12, 12])

@@ -41,7 +41,7 @@ def blocks(evidence: Evidence) -> list[Block]:
     if source.open_times:
         found.append(Text(f"Open times, the only ones that count as steps: {', '.join(source.open_times)}."))
     if source.meters:
-        found.append(Text(f"Cumulative meter: {source.meters}."))
+        found.append(Text(f"Cumulative: {source.meters}."))
     if source.too_short:
         text = f"Too short to be trained on or scored: {listed(source.too_short, 20)}."
         found += [Text(text, warning=True), Table("too_short", pd.DataFrame({"unique_id": source.too_short}))]

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from forecast_pipeline.api.predicting import load, predict
     from forecast_pipeline.api.result import Result
     from forecast_pipeline.api.running import run
-    from forecast_pipeline.errors import UserError
+    from forecast_pipeline.errors import InputWarning, UserError
     from forecast_pipeline.forecasters import register
     from forecast_pipeline.forecasters.base import Forecaster
     from forecast_pipeline.models.distribution import QUANTILES, Forecast
@@ -22,6 +22,7 @@ __all__ = [
     "QUANTILES",
     "Forecast",
     "Forecaster",
+    "InputWarning",
     "Model",
     "Result",
     "UserError",
@@ -40,6 +41,7 @@ _HOMES = {
     "register": "forecasters",
     "Model": "serving.model",
     "Result": "api.result",
+    "InputWarning": "errors",
     "UserError": "errors",
     "fit": "api.fitting",
     "inspect": "api.inspecting",

@@ -13,11 +13,11 @@ from forecast_pipeline.series.repair import fill_gaps
 
 FEWEST_READINGS = 24  # before these, nothing is known to be unusual
 LONGEST_SPIKE = 2
-BEYOND_RANGE = 0.5  # a spike lies this share of the recent range outside it,
-LEAP = 5.0  # and is this many of the largest recent changes away from the reading before,
+OFF_SEASON = 2.5  # in the largest recent differences from the season before
+LEAP = 5.0  # a spike is this many of the largest recent changes away from the reading before,
 LEAST_LEAP = 0.25  # and this share of it, because the changes of a growing series grow too
 RARE_ZEROS = 0.1
-SHIFT = 2.0  # in recent ranges. Models cope with a smaller one, which is often a peak that will fade.
+SHIFT = 2.0  # in least departures of a spike, because a smaller one is often a peak that will fade
 
 
 def from_recent(
@@ -67,31 +67,43 @@ def judge(
         earlier = values[[rows[start] - lag for lag in (season, cycle) if 1 < lag <= rows[start]]]
         if (np.abs(earlier - raw[start]) < abs(raw[start] - raw[start - 1]) / 2).any():
             continue
-        recent, run = readings[max(0, start - memory) : start], readings[start : start + LONGEST_SPIKE + 1]
-        low, high = -nearly_largest(-recent), nearly_largest(recent)
-        beyond = np.maximum(low - run, run - high) > doubt[start] * BEYOND_RANGE * (high - low)
-        away = np.logical_and.accumulate(beyond & (np.abs(run - recent[-1]) > leap[start]))
+        recent, later = readings[max(0, start - memory) : start], readings[start : start + memory]
+        off, usual = _departure(recent, later, rows[start - len(recent) : start + len(later)], season)
+        away = (np.abs(off) > doubt[start] * usual) & (np.abs(later - recent[-1]) > leap[start])
+        away = np.logical_and.accumulate(away[: LONGEST_SPIKE + 1])
         bad[start : start + LONGEST_SPIKE] |= away[:LONGEST_SPIKE]
 
-        shift, since = (
-            run[0] - recent[-1] - _usual_change(values, rows[start], season, cycle),
-            start + LONGEST_SPIKE,
-        )
-        if (
-            away.sum() > LONGEST_SPIKE
-            and abs(shift) > SHIFT * (high - low)
-            and (recent == 0).mean() < RARE_ZEROS
-        ):
+        shift = later[0] - recent[-1] - _usual_change(values, rows[start], season, cycle)
+        if away.sum() > LONGEST_SPIKE and abs(shift) > SHIFT * usual and (recent == 0).mean() < RARE_ZEROS:
             # It ends if the readings soon come back, as a price does after a few hours.
-            later = readings[since : since + memory]
-            back = np.flatnonzero((low <= later) & (later <= high) & ~zero[since : since + memory])
-            shifted = slice(since, since + back[0] if len(back) else None)
+            back = np.flatnonzero((np.abs(off) < usual / 2) & ~zero[start : start + memory])
+            shifted = slice(start + LONGEST_SPIKE, start + back[0] if len(back) else None)
             readings[shifted] -= shift
             shifts[shifted] += shift
 
     found, level = np.zeros(len(values), dtype=bool), np.full(len(values), np.nan)
     found[rows], level[0], level[rows] = bad, 0, shifts
     return found, fill_gaps(level)
+
+
+def _departure(
+    recent: np.ndarray, later: np.ndarray, rows: np.ndarray, season: int
+) -> tuple[np.ndarray, float]:
+    """How far the later readings are from what the recent ones suggest, and how far is too far.
+
+    They suggest the middle of their range, or a last season that repeats closely. `rows` are of both.
+    """
+    low, high = -nearly_largest(-recent), nearly_largest(recent)
+    if (
+        season > 1
+        and len(recent) >= season + FEWEST_READINGS
+        and (np.diff(rows[: len(recent)]) == 1)[-season:].all()
+    ):
+        usual = OFF_SEASON * nearly_largest(np.abs(recent[season:] - recent[:-season]), per_spike=2)
+        if usual < high - low:
+            ahead = rows[len(recent) :] - rows[len(recent) - 1] - 1
+            return later - recent[-season:][ahead % season], usual
+    return later - (low + high) / 2, high - low
 
 
 def _limits(recent: np.ndarray) -> tuple[float, float]:
@@ -133,6 +145,6 @@ def _age(marked: np.ndarray) -> np.ndarray:
 def estimated(values: np.ndarray, bad: np.ndarray, season: int, cycle: int) -> np.ndarray:
     """The first bad values of a run become the one before plus that time's usual change; the rest, NaN."""
     values = np.where(bad, np.nan, values)
-    for row in np.flatnonzero(bad & (_age(bad) <= LONGEST_SPIKE)):
+    for row in np.flatnonzero(bad & (_age(bad) <= LONGEST_SPIKE)).tolist():
         values[row] = values[row - 1] + _usual_change(values, row, season, cycle)
     return values

@@ -12,7 +12,14 @@ from forecast_pipeline.series.duplicates import merge_duplicates
 from forecast_pipeline.series.grid import as_times
 from forecast_pipeline.series.holes import interpolate_holes, longest_hole
 from forecast_pipeline.series.messages import note
-from forecast_pipeline.series.open_times import OpenTimes, can_close, find_open_times, is_open, share_open, week_of_steps
+from forecast_pipeline.series.open_times import (
+    OpenTimes,
+    can_close,
+    find_open_times,
+    is_open,
+    share_open,
+    week_of_steps,
+)
 from forecast_pipeline.series.placing import IrregularTimes, fill, snap
 from forecast_pipeline.series.plausibility import refuse_missing_codes, refuse_stray_times
 from forecast_pipeline.series.reading import RawSeries

@@ -75,12 +75,13 @@ class Windows:
     def followed(self, origins: np.ndarray, values: np.ndarray | None = None) -> np.ndarray:
         """(origins, horizon): `actual` at the leads, but not past the `border`, or past a meter's reset.
 
-        With `values` to learn or choose by, those, and not past a shift of level either.
+        With `values` to learn or choose by, those, and not around a shift of level either, until two seasons
+        have shown its new shape.
         """
         leads = self.leads(origins)
         found = (self.actual if values is None else values)[leads]
         if values is not None and self.level is not None:
-            found[self.level[leads] != self.level[origins - 1, None]] = np.nan
+            found[self.level[leads] != self.level[origins - 1 - 2 * self.layout.season, None]] = np.nan
         if self.resets is not None:
             found[self.resets[leads] > self.resets[origins - 1, None]] = np.nan
         if self.border is not None:
@@ -221,7 +222,7 @@ def build_windows(
         issued,
         inputs[:, 0].copy() if layout.inputs.filters else None,
         placed(frame["stopped"].to_numpy()) if "stopped" in frame else None,
-        repair.fill_gaps(placed(frame["level"].to_numpy())) if "level" in frame else None,
+        np.nan_to_num(repair.fill_gaps(placed(frame["level"].to_numpy()))) if "level" in frame else None,
         np.full(rows, np.nan) if "reading" in frame else None,
         placed(frame["restart"].to_numpy()).cumsum() if "restart" in frame else None,
         np.zeros(rows, np.int64) if layout.inputs.issue_time else None,
@@ -329,8 +330,8 @@ def _join_weather(
 def _repair(block: np.ndarray, length: int, layout: Layout, settings: InputSettings) -> None:
     """Fill one series' gaps and its padding, in place."""
     real = block[layout.context :]
-    if np.isnan(real[0, 0]):  # a meter's first reading has no increment
-        real[0, 0] = 0
+    if np.isnan(real[0, 0]):  # a meter's first reading has no increment, and no forecast is scored from it
+        real[0, 0] = np.nan_to_num(real[1, 0])
     for column in range(block.shape[1]):
         real[:, column] = repair.fill_gaps(real[:, column], layout.season)
     if settings.spike_threshold is not None:

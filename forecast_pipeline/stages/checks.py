@@ -82,7 +82,7 @@ def splits_do_not_overlap(dataset: Dataset, windows: Artifact) -> Finding:
 
 
 def search_succeeded(dataset: Dataset, search: Artifact) -> Finding:
-    """The search found settings that train."""
+    """The search found settings that train, unless the rows are too few for one."""
     error = search.summary["error"]
     return Finding(
         search.summary["status"] == "skipped" or not error,

@@ -79,8 +79,10 @@ class IssuedForecasts:
             return actuals[:0]
         issued = pd.concat(frames).drop_duplicates(KEYS).astype({"unique_id": "str"})
         scored = issued.merge(actuals[actuals["ds"].isin(newest)]).sort_values(KEYS, ignore_index=True)
-        for row in np.flatnonzero(np.diff(windows.resets)) + 1 if windows.resets is not None else ():
-            (time,), name = windows.stamps(row[None]), windows.ids[windows.series_of(row)]
+        resets = rows[:0] if windows.resets is None else np.flatnonzero(np.diff(windows.resets)) + 1
+        for time, name in zip(
+            windows.stamps(resets), np.take(windows.ids, windows.series_of(resets)), strict=True
+        ):
             scored = scored[
                 (scored["unique_id"] != name) | (scored["cutoff"] >= time) | (scored["ds"] < time)
             ]

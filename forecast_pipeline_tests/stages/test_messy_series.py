@@ -78,7 +78,7 @@ def test_a_shop_that_alone_closes_on_sundays_gets_no_forecast_for_them(tmp_path)
     run = tuned(tmp_path, pd.concat([always, closing]), horizon=7, lookback=14)
     assert "'b' Mon-Sat" in run.repairs["series_open_times"]["detail"]
     assert run.forecast.groupby("unique_id").size().to_dict() == {"a": 7, "b": 6}
-    forecast = run.model.predict(closing.tail(14))
+    forecast = run.model.predict(closing.tail(30))
     np.testing.assert_allclose(forecast["forecast"], np.delete(weekly_course(207)[200:], 2), atol=5)
 
 
@@ -111,10 +111,11 @@ def test_a_bad_last_reading_is_named_and_moves_the_forecast_by_under_3_percent(s
     assert not clean.attrs["warnings"]
 
 
-def test_a_new_level_is_followed_and_five_days_later_the_interval_is_narrow_again(tmp_path):
-    frame = hourly_load(1000)
-    frame.loc[880:, "load"] += 300
-    forecast, truth = tuned(tmp_path, frame, horizon=24).forecast, hourly_load(1024)["load"][1000:] + 300
+@pytest.mark.parametrize(("factor", "step"), [(1, 300), (1, 60), (0.2, 0)])
+def test_a_new_level_is_followed_and_five_days_later_the_interval_is_narrow_again(tmp_path, factor, step):
+    frame = hourly_load(1024)
+    frame.loc[880:, "load"] = factor * frame["load"] + step
+    forecast, truth = tuned(tmp_path, frame[:1000], horizon=24).forecast, frame["load"][1000:]
     for column in VALUES:
         np.testing.assert_allclose(forecast[column], truth, atol=20)
 

@@ -32,6 +32,11 @@ class IssueSettings:
     # None, which only models of format 1 have, takes the weather as it was known at the cutoff.
     data_delay: str | None = setting("0h", "How late readings arrive, such as `12h`.")
 
+    def check_times(self) -> None:
+        """Reading a time or a duration refuses one that is misspelt."""
+        _ = self.delay
+        _ = self.issue_time is None or self.issue_clock
+
     @property
     def issue_clock(self) -> int:
         """`issue_time`, from local midnight."""

@@ -210,10 +210,7 @@ def _check(settings: Settings) -> None:
     for name in ("lower_bound", "upper_bound", "time_limit"):
         if not math.isfinite(getattr(settings, name) or 0):
             raise UserError(f"`{name}` is {getattr(settings, name)}. Give a number, or leave it out.")
-    _ = (
-        settings.delay,
-        settings.issue_time is None or settings.issue_clock,
-    )  # each refuses what it cannot read
+    settings.check_times()
     read_moment(settings.as_of or NOW, None, 0)
     if settings.weather_file and not settings.future_covariates:
         raise UserError("`weather_file` needs `future_covariates`: the columns that it forecasts.")

@@ -26,6 +26,11 @@ def harmonics(clock: Tensor, counts: tuple[int, int, int]) -> Tensor:
     return torch.cat([angles.sin(), angles.cos()], dim=-1)
 
 
+def weekday(clock: Tensor) -> Tensor:
+    """(..., 1), from 0 on Monday. The nudge keeps a midnight that was rounded down on its own day."""
+    return (7 * clock[..., 1:2] + 1e-4).floor().long()
+
+
 def cycles_ago(history: Tensor, period: int, horizon: int, cycles: int = 1) -> Tensor:
     """For each lead, the value `cycles` periods before it; further back if that is not yet known."""
     return history[:, history.shape[1] - cycles * period + torch.arange(horizon) % period]
@@ -94,8 +99,7 @@ def first_guess(batch: Batch, layout: Layout) -> Tensor:
 def _toward_sunday(batch: Batch, layout: Layout) -> Tensor:
     """(batch, horizon): how Sundays differ from each lead's own weekday, as far as recent weeks agree."""
     weeks = batch.target[:, -PROFILE_CYCLES * layout.week :].unflatten(1, (PROFILE_CYCLES, -1))
-    # The nudge keeps a midnight that single precision rounds down on its own day.
-    days_to_sunday = 6 - (7 * batch.clock[..., 1] + 1e-4).floor().long()
+    days_to_sunday = 6 - weekday(batch.clock)[..., 0]
     own = torch.arange(layout.horizon) % layout.week
     sundays = ((own + layout.season * days_to_sunday) % layout.week)[:, None].expand(-1, PROFILE_CYCLES, -1)
     differences = weeks.gather(2, sundays) - weeks[:, :, own]  # (batch, weeks, horizon)
@@ -106,7 +110,7 @@ def _toward_sunday(batch: Batch, layout: Layout) -> Tensor:
 def _with_covariates(shared: list[Tensor], per_lead: list[Tensor], batch: Batch, layout: Layout) -> Features:
     leads = [feature[..., None] for feature in per_lead]
     if layout.past + layout.future:
-        history, season = batch.covariates, layout.season
+        history, season = batch.covariates[:, -layout.warmup :], layout.season
         shared = shared + [
             history[:, -steps:].mean(dim=1) for steps in (1, 2, max(3, season // 4), max(4, season))
         ]

@@ -6,8 +6,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from forecast_pipeline.models.analogues import analogues
 from forecast_pipeline.models.batches import Batch
-from forecast_pipeline.models.features import GUIDES, course, cycles_ago, harmonics
+from forecast_pipeline.models.features import GUIDES, course, cycles_ago, harmonics, weekday
 from forecast_pipeline.series.layout import PROFILE_CYCLES, Layout
 
 SEASONS = 7
@@ -41,6 +42,9 @@ def lead_features(batch: Batch, guides: Tensor, base: Tensor, layout: Layout) ->
         if period:
             same_time, off = _same_time(target, period, count, layout)
             values, changes = values + same_time, changes + off
+    if layout.future:
+        guesses, doubts = analogues(batch, layout)
+        values, changes = values + guesses, changes + doubts
     lead = torch.arange(1, layout.horizon + 1).float()[None]
     columns = [
         *(value - base for value in values),
@@ -96,9 +100,8 @@ def _calendar(clock: Tensor, layout: Layout) -> list[Tensor]:
     if day:
         features += [clock[..., :1], harmonics(clock[:, :1], (1, 0, 0))]
     if week:
-        # The nudge keeps a midnight that single precision rounds down on its own day.
-        weekday = (7 * clock[..., 1:2] + 1e-4).floor()
-        features += [(weekday == torch.arange(7)).float(), (weekday[:, :1] >= 5).float()]
+        day = weekday(clock)
+        features += [(day == torch.arange(7)).float(), (day[:, :1] >= 5).float()]
     return features
 
 

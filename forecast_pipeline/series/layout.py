@@ -19,6 +19,7 @@ MOST_HORIZON = 2016
 MOST_LOOKBACK = 10_080
 PROFILE_CYCLES = 4
 RECENT_SEASONS = 14
+MOST_ANALOGUES = 28
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -80,8 +81,13 @@ class Layout:
         )
 
     @property
+    def analogues(self) -> int:
+        """Earlier seasons whose covariates are compared with the coming ones."""
+        return min(self.context // self.season - 1, MOST_ANALOGUES) if self.future else 0
+
+    @property
     def covariate_context(self) -> int:
-        return max(self.lookback, self.cycle)
+        return max(self.warmup, self.analogues * self.season)
 
     @property
     def warmup(self) -> int:

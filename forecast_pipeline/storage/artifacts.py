@@ -20,7 +20,7 @@ CODE_VERSIONS = {
     "clean_series": "3",
     "scaled_splits": "2",
     "windows": "3",
-    "anchor": "3",
+    "anchor": "4",
     "baselines": "2",
     "forecaster": "2",
     "search_result": "2",

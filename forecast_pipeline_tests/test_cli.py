@@ -93,7 +93,7 @@ def test_inspect_follows_the_datasets_toml_wherever_the_project_is_named(cli, tm
         (["run", ""], "name is empty"),
         (["run", "nothing"], "neither a file nor a dataset"),
         (["run", "load.csv", "--target", "power"], "'time', 'load'"),
-        (["run", "load.csv", "--horizon", "400"], "Too few rows"),
+        (["run", "load.csv", "--set", "lookback=400"], "Too few rows"),
         (["run", "load.csv", "--horizon", "0"], "`horizon` is 0"),
         (["run", "load.csv", "--optimizer", "gwoo"], "Did you mean 'gwo'"),
         (["run", "load.csv", "--set", "lokback=3"], "Did you mean 'lookback'"),
@@ -136,7 +136,8 @@ def test_a_file_is_run_registered_and_then_forecast_from_new_rows(cli, tmp_path)
     assert printed.splitlines()[-1] == f"Report: {output / 'report.html'}"
     assert {"metrics.csv", "test_predictions.parquet", "report.html"} < {p.name for p in output.iterdir()}
     stored = tomllib.loads((tmp_path / "data/site.toml").read_text())
-    assert stored == {"format_version": 1, "file": "../site.csv", "flags": {"target": "load", "horizon": 6}}
+    flags = {"target": "load", "horizon": 6, "pretrained": False}
+    assert stored == {"format_version": 1, "file": "../site.csv", "flags": flags}
 
     before = contents(tmp_path / "data") | contents(output)
     assert "by its name, 'site'" in cli("run", "site.csv", status=2).err

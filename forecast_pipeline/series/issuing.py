@@ -6,7 +6,7 @@ Times here are microseconds since 1970.
 import re
 from dataclasses import dataclass, replace
 from datetime import datetime
-from typing import TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -16,8 +16,10 @@ from forecast_pipeline.schema import setting
 from forecast_pipeline.series.calendar import step_length
 from forecast_pipeline.series.clean_series import CleanSeries
 from forecast_pipeline.series.grid import as_times, on_clock, open_times_after
-from forecast_pipeline.series.reading import RawSeries
 from forecast_pipeline.series.step import DAY, MINUTE, SECOND
+
+if TYPE_CHECKING:
+    from forecast_pipeline.series.reading import RawSeries
 
 Moment: TypeAlias = str | datetime
 NOW = "now"
@@ -136,7 +138,7 @@ def _is_live(age: int, settings: IssueSettings) -> bool:
     return 0 <= age <= settings.delay + LATEST
 
 
-def as_it_stood(raw: RawSeries, as_of: Moment, delay: int) -> RawSeries:
+def as_it_stood(raw: "RawSeries", as_of: Moment, delay: int) -> "RawSeries":
     """A file that goes on after `as_of`, without the readings that had not arrived by then."""
     frame = raw.frame
     if "local" not in frame:

@@ -7,11 +7,11 @@ import pandas as pd
 
 from forecast_pipeline.models.examples import TrainingData
 from forecast_pipeline.models.training import Training
+from forecast_pipeline.series.assembling import build_windows
 from forecast_pipeline.series.clean_series import CleanSeries
 from forecast_pipeline.series.layout import LayoutSettings, plan_layout
 from forecast_pipeline.series.origins import OriginSettings, plan_origins
 from forecast_pipeline.series.split import SplitSettings, split_rows
-from forecast_pipeline.series.windows import build_windows
 
 
 def wave(rows=600, seed=0):

@@ -100,8 +100,8 @@ def _calendar(clock: Tensor, layout: Layout) -> list[Tensor]:
     if day:
         features += [clock[..., :1], harmonics(clock[:, :1], (1, 0, 0))]
     if week:
-        day = weekday(clock)
-        features += [(day == torch.arange(7)).float(), (day[:, :1] >= 5).float()]
+        days = weekday(clock)
+        features += [(days == torch.arange(7)).float(), (days[:, :1] >= 5).float()]
     return features
 
 

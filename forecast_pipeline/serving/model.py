@@ -14,11 +14,12 @@ from forecast_pipeline.evaluation.settings import OutputSettings
 from forecast_pipeline.schema import changed, part
 from forecast_pipeline.search.settings import ComputeSettings
 from forecast_pipeline.search.workers import workers_for
+from forecast_pipeline.series.assembling import build_windows
 from forecast_pipeline.series.issuing import NOW, Moment
 from forecast_pipeline.series.loading import Source, load_rows
 from forecast_pipeline.series.messages import listing
 from forecast_pipeline.series.settings import SPELLING, ReadSettings
-from forecast_pipeline.series.windows import Windows, build_windows
+from forecast_pipeline.series.windows import Windows
 from forecast_pipeline.serving import onnx_export
 from forecast_pipeline.serving.fitted import Fitted
 from forecast_pipeline.serving.updating import update_model

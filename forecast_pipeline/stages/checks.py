@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
+from forecast_pipeline.series.assembling import series_bounds
 from forecast_pipeline.series.clean_series import CleanSeries
 from forecast_pipeline.series.origins import Origins
-from forecast_pipeline.series.windows import Windows, series_bounds
+from forecast_pipeline.series.windows import Windows
 from forecast_pipeline.stages.drift import LiveScore, has_drifted
 from forecast_pipeline.storage.artifacts import Artifact
 from forecast_pipeline.storage.project import Dataset

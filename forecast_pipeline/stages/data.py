@@ -13,6 +13,7 @@ from forecast_pipeline.errors import UserError
 from forecast_pipeline.fingerprints import fingerprint
 from forecast_pipeline.schema import changed, part
 from forecast_pipeline.search.space import Range
+from forecast_pipeline.series.assembling import build_windows, series_bounds, series_times
 from forecast_pipeline.series.clean import clean
 from forecast_pipeline.series.clean_series import CleanSeries
 from forecast_pipeline.series.fallback import assumes_perfect_weather
@@ -28,7 +29,7 @@ from forecast_pipeline.series.settings import QUANTITIES, SCREENING, SPELLING, R
 from forecast_pipeline.series.split import Split, SplitSettings, split_rows
 from forecast_pipeline.series.summary import summarize
 from forecast_pipeline.series.weather_file import read_weather
-from forecast_pipeline.series.windows import Windows, build_windows, series_bounds, series_times
+from forecast_pipeline.series.windows import Windows
 from forecast_pipeline.serving.blueprint import Card, columns_read
 from forecast_pipeline.serving.calibration import Units
 from forecast_pipeline.settings import Settings

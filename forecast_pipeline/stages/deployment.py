@@ -10,7 +10,8 @@ from forecast_pipeline.fingerprints import fingerprint
 from forecast_pipeline.schema import part
 from forecast_pipeline.search.settings import ComputeSettings
 from forecast_pipeline.search.workers import workers_for
-from forecast_pipeline.series.windows import Windows, build_windows
+from forecast_pipeline.series.assembling import build_windows
+from forecast_pipeline.series.windows import Windows
 from forecast_pipeline.serving.blueprint import Blueprint, Card
 from forecast_pipeline.serving.calibration import Calibration
 from forecast_pipeline.serving.fitted import Fitted

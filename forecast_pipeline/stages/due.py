@@ -15,7 +15,7 @@ from forecast_pipeline.stages.drift import LiveScore, has_drifted
 from forecast_pipeline.storage import records
 from forecast_pipeline.storage.project import Dataset, Project
 
-TASK_SETTINGS = ("horizon", "issue_time", "data_delay", "open_times", "cumulative")
+DELIVERY_SETTINGS = ("horizon", "issue_time", "data_delay", "open_times", "cumulative")
 
 
 def active_datasets(project: Project) -> list[str]:
@@ -43,7 +43,7 @@ def deployed_task(dataset: Dataset) -> dict[str, Any]:
     two differ if the model came from a run with overrides, or if the TOML has been edited since.
     """
     chosen = records.read(dataset.versions.deployed(), "model", Card).blueprint.settings
-    kept = {name: chosen.get(name, getattr(Settings(), name)) for name in TASK_SETTINGS}
+    kept = {name: chosen.get(name, getattr(Settings(), name)) for name in DELIVERY_SETTINGS}
     reach = {name: tuple(value) if isinstance(value, list) else value for name, value in kept.items()}
     return deployed_reading(dataset) | {
         name: value for name, value in reach.items() if value != getattr(dataset.settings, name)

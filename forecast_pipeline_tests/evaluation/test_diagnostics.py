@@ -5,10 +5,10 @@ import pytest
 from forecast_pipeline.evaluation import diagnostics
 from forecast_pipeline.evaluation.backtest import Backtest
 from forecast_pipeline.evaluation.tables import prediction_table
+from forecast_pipeline.series.assembling import build_windows
 from forecast_pipeline.series.clean_series import CleanSeries
 from forecast_pipeline.series.layout import LayoutSettings, plan_layout
 from forecast_pipeline.series.origins import scored_between
-from forecast_pipeline.series.windows import build_windows
 
 
 def backtest(values, forecast, frequency="h", stride=1, unit=(1.0,), **layout):

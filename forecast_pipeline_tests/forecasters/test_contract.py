@@ -10,10 +10,10 @@ from forecast_pipeline.forecasters import FORECASTERS
 from forecast_pipeline.forecasters.base import Traceable, forecast_all
 from forecast_pipeline.models.recipe import Recipe
 from forecast_pipeline.models.training import Training
+from forecast_pipeline.series.assembling import build_windows
 from forecast_pipeline.series.layout import LayoutSettings, plan_layout
 from forecast_pipeline.series.loading import load_rows
 from forecast_pipeline.series.settings import ReadSettings
-from forecast_pipeline.series.windows import build_windows
 from forecast_pipeline.storage import records
 
 DAYS, TRAINED, CUTOFF, HORIZON = 260, 170, 230, 5

@@ -5,12 +5,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from forecast_pipeline.series.assembling import build_windows
 from forecast_pipeline.series.clean import clean
 from forecast_pipeline.series.clean_series import CleanSeries
 from forecast_pipeline.series.layout import LayoutSettings, plan_layout
 from forecast_pipeline.series.reading import read
 from forecast_pipeline.series.settings import ReadSettings
-from forecast_pipeline.series.windows import Windows, build_windows
+from forecast_pipeline.series.windows import Windows
 
 
 def cleaned(source: Path | pd.DataFrame, frequency: str | None = None, **settings: object) -> CleanSeries:

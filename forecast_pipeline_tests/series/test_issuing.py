@@ -3,11 +3,11 @@ import pandas as pd
 import pytest
 
 from forecast_pipeline.errors import UserError
+from forecast_pipeline.series.assembling import build_windows
 from forecast_pipeline.series.issuing import IssueSettings
 from forecast_pipeline.series.layout import LayoutSettings, plan_layout
 from forecast_pipeline.series.loading import load_rows
 from forecast_pipeline.series.settings import ReadSettings
-from forecast_pipeline.series.windows import build_windows
 
 BERLIN = "Europe/Berlin"
 

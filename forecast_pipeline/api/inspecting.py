@@ -34,6 +34,7 @@ def inspect(data: Source, *, project: str | os.PathLike[str] = ".", **settings: 
     reading = part(resolved, ReadSettings)
     raw = read(source, reading)
     series = clean(raw, reading)
+    series.require_compared()
     found: dict[str, Any] = {"time": list(raw.time), "series_id": raw.series_id}
     if reading.weather_file:
         weather = read_weather(Path(reading.weather_file), series, reading, reading.issue_column)

@@ -1,7 +1,7 @@
 """Every model's test forecasts, and how any two of them compare."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -34,12 +34,14 @@ class Backtest:
     origins: np.ndarray
     unit: np.ndarray  # (series,) the divisor that makes a panel's series weigh alike
     column: Callable[[str], np.ndarray]  # of `tables.prediction_table`
+    only: np.ndarray | None = None  # (origins, horizon): the values that count, if not all do
     _losses: dict[str, np.ndarray] = field(default_factory=dict, init=False)
 
     @cached_property
     def actual(self) -> np.ndarray:
         """(origins, horizon); NaN where it does not count."""
-        return self.windows.scored(self.origins)
+        actual = self.windows.scored(self.origins)
+        return actual if self.only is None else np.where(self.only, actual, np.nan)
 
     @cached_property
     def counted(self) -> np.ndarray:
@@ -55,6 +57,14 @@ class Backtest:
         values[self.counted] = self.column(name)
         return values
 
+    def where_given(self, *names: str) -> "Backtest":
+        """Of the values that all these forecast. Only a column of `compare_with` can lack any."""
+        lacking = [np.isnan(self.forecast(name)) for name in names if np.isnan(self.losses(name)).any()]
+        if not lacking:
+            return self
+        given = ~np.logical_or.reduce(lacking)
+        return replace(self, column=lambda name: self.forecast(name)[given], only=given)
+
     def errors(self, name: str) -> np.ndarray:
         """Forecast less actual, scaled in a panel, and 0 where it does not count."""
         return np.where(self.counted, self.forecast(name) - self.actual, 0) / self.unit[self.series, None]
@@ -66,7 +76,8 @@ class Backtest:
         return self._losses[name]
 
     def rmse(self, name: str) -> float:
-        return float(np.sqrt(self.losses(name).sum() / self._spans.values.sum()))
+        own = self.where_given(name)
+        return float(np.sqrt(own.losses(name).sum() / own._spans.values.sum()))
 
     @cached_property
     def rounding(self) -> float:
@@ -79,6 +90,11 @@ class Backtest:
         return self.rmse(name) <= self.rounding
 
     def compare(self, model: str, rival: str) -> Comparison:
+        """On the values that both forecast."""
+        if (shared := self.where_given(model, rival)) is not self:
+            return (
+                shared.compare(model, rival) if shared.counted.any() else Comparison(model, rival, 0.0, None)
+            )
         own, other = self.rmse(model), self.rmse(rival)
         if own == other or (self.is_exact(model) and self.is_exact(rival)):
             return Comparison(model, rival, 0.0, None)

@@ -1,6 +1,6 @@
 """Error measures, against values as measured."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -26,6 +26,10 @@ class Truth:
 
     def at(self, rows: np.ndarray | slice) -> "Truth":
         return Truth(self.actual[rows], self.series[rows], self.naive_error, self.unit)
+
+    def where_given(self, predicted: np.ndarray) -> "Truth":
+        """For a user's forecast, which may have empty cells."""
+        return replace(self, actual=np.where(np.isnan(predicted), np.nan, self.actual))
 
     def scaled_errors(self, predicted: np.ndarray) -> np.ndarray:
         return (predicted - self.actual) / self.unit[self.series, None]

@@ -39,7 +39,8 @@ def series_table(models: Forecasts, truth: Truth, ids: Sequence[str]) -> pd.Data
     for index in np.unique(truth.series):
         own, origins = truth.of_series(index)
         rows += [
-            {"unique_id": ids[index], "model": name, **measure(values[origins], own)}
+            {"unique_id": ids[index], "model": name, **measure(values[origins], given)}
             for name, values in models.items()
+            if not np.isnan((given := own.where_given(values[origins])).actual).all()
         ]
     return pd.DataFrame(rows).astype({"mape": float})

@@ -32,29 +32,29 @@ FORECASTERS: dict[str, type[Forecaster]] = {
     "chronos": Chronos,
     NETWORK: TunedNetwork,
 }
-# Columns of the test forecasts, and assets.
-TAKEN = {
+# Those of the test forecasts.
+COLUMNS = {
     *FORECASTERS,
     *OPTIMIZERS,
     "y",
     "ds",
     "cutoff",
     "unique_id",
+    "trained_until",
     "champion",
     "exported",
-    "anchor",
-    "forecast",
 }
-TAKEN |= {
+# And the assets.
+TAKEN = COLUMNS | {
     "raw_series",
     "clean_series",
     "scaled_splits",
     "windows",
+    "anchor",
     "baselines",
-    "search_result",
-    "final_model",
+    "backtest",
 }
-TAKEN |= {"test_metrics", "comparison_report", "deployed_model"}
+TAKEN |= {"search_result", "final_model", "test_metrics", "comparison_report", "deployed_model", "forecast"}
 
 
 def register(name: str, forecaster: type[Forecaster]) -> None:

@@ -51,12 +51,12 @@ def build_windows(
     first = end - lengths
     rows = end[-1] + horizon
 
-    names = [
+    sources = [
         "repaired" if "repaired" in frame else "y",
         *(f"past:{c}" for c in series.past_covariates),
         *(f"future:{c}" for c in series.future_covariates),
     ]
-    columns = [frame[name].to_numpy() for name in names]
+    columns = [frame[name].to_numpy() for name in sources]
     ds = pd.Index(frame["ds"])
     ticks = _ticks(ds)
     local_ticks = ticks if series.frequency is None else _ticks(pd.Index(frame["local"]))
@@ -112,6 +112,9 @@ def build_windows(
         placed(frame["restart"].to_numpy()).cumsum() if "restart" in frame else None,
         np.zeros(rows, np.int64) if layout.inputs.issue_time else None,
     )
+    if names := series.named("compared"):
+        compared = np.stack([placed(frame[f"compared:{name}"].to_numpy()) for name in names], axis=1)
+        windows = replace(windows, compare_with=names, compared=compared)
     if series.series_open_times:
         owns = zip(ids, np.split(local, (end + horizon)[:-1]), strict=True)
         closed = [~is_open(own, series.series_open_times.get(name, ())) for name, own in owns]

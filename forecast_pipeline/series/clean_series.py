@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
+from forecast_pipeline.errors import UserError
 from forecast_pipeline.series.calendar import calendar_seasons
 from forecast_pipeline.series.open_times import OpenTimes
 
@@ -32,6 +33,7 @@ class CleanSeries:
     - `local`: the wall-clock time of `ds`, without a zone. Absent if there is no time column.
     - `y`: the target, float64.
     - `past:<name>` and `future:<name>`: the covariates, float64, in the order of the settings.
+    - `compared:<name>`: the columns of `compare_with`.
     - `repaired`, `bad`, `stopped` and `level`, if any series needs them: what models read in place of `y`
       (of a meter, its increments); where that is an estimate or a gap, because the reading was set aside;
       where those readings are a lasting run of zeros; and the shift that was taken out of `repaired`.
@@ -50,6 +52,16 @@ class CleanSeries:
     series_open_times: Mapping[str, OpenTimes] = field(default_factory=dict)  # of those that have fewer
     cumulative: bool | tuple[str, ...] = False  # whether all series are meters, or those that are
     longest_hole: int = 0  # in a future covariate, that does not count as missing
+
+    def named(self, role: str) -> tuple[str, ...]:
+        """The user's names of the columns with this prefix."""
+        return tuple(name.partition(":")[2] for name in self.frame if name.startswith(f"{role}:"))
+
+    def require_compared(self) -> None:
+        """A forecast goes on without a column of `compare_with`. What is to score it must not."""
+        for repair in self.repairs:
+            if repair.kind == "not_compared":
+                raise UserError(repair.detail)
 
     @property
     def seasons(self) -> tuple[int, int]:

@@ -97,6 +97,7 @@ class Layout:
 
 def plan_layout(series: CleanSeries, training: list[np.ndarray], settings: LayoutSettings) -> Layout:
     """Choose the shape from the frequency and from `training`, each series' training targets."""
+    series.require_compared()
     longest = max(training, key=len)
     rows = _typical_length(training)
     season, week = series.seasons

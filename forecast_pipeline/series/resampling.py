@@ -46,7 +46,7 @@ def coarse_step(alias: str) -> Step:
 def resample(
     rows: Rows, fine: Step, coarse: Step, by: str, timezone: str | None, repairs: list[Repair]
 ) -> Rows:
-    """One row a bucket. The target is aggregated `by` mean or sum, and covariates by mean."""
+    """One row a bucket. The target and its forecasts are aggregated `by` mean or sum, the rest by mean."""
     if fine.length > 1.01 * coarse.length:
         raise UserError(
             f"`resample` {coarse.alias!r} is finer than the rows, which are {fine.alias!r} apart."
@@ -82,11 +82,10 @@ def resample(
                 partial.sum(),
                 "First and last buckets that the rows cover only in part were dropped.",
             )
-        if name == "y" and by == "sum":
+        if by == "sum" and (name == "y" or name.startswith("compared:")):
             holed = (counts > 0) & (counts < expected[starts]) & ~partial
-            note(
-                repairs, "incomplete_sums", holed.sum(), "Sums over buckets with a missing value are missing."
-            )
+            detail = "Sums over buckets with a missing value are missing."
+            note(repairs, "incomplete_sums", holed.sum() * (name == "y"), detail)
             values[name] = np.where(partial | holed, np.nan, sums)
         else:
             values[name] = np.where(partial, np.nan, sums / counts)

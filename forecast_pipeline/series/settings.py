@@ -23,6 +23,9 @@ class ReadSettings(HolidaySetting):
     future_covariates: tuple[str, ...] = setting(
         (), "Columns known in advance. Their future values are the file's last rows, with an empty target."
     )
+    compare_with: tuple[str, ...] = setting(
+        (), "Columns that hold your present forecast. They are scored beside the models, and are no input."
+    )
     timezone: str | None = setting(None, "The IANA zone of the clock, such as `Europe/Berlin`.")
     missing_values: tuple[float | str, ...] = setting((), "Values that stand for a missing reading.")
     day_first: bool | None = setting(None, "Whether 01/02/2024 is 1 February. Needed only if both fit.")
@@ -78,5 +81,9 @@ QUANTITIES = (
 )
 # A model keeps these as it was trained, whatever its newer rows or settings suggest.
 RECOGNISED = ("holidays", "open_times", "series_open_times", "cumulative")
-SPELLING = tuple(field.name for field in fields(ReadSettings) if field.name not in QUANTITIES + RECOGNISED)
+SPELLING = tuple(
+    field.name
+    for field in fields(ReadSettings)
+    if field.name not in (*QUANTITIES, *RECOGNISED, "compare_with")
+)
 SCREENING = (*RECOGNISED, "repair_readings", "drop_before_launch", "longest_hole")

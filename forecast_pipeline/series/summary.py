@@ -26,6 +26,7 @@ def summarize(series: CleanSeries) -> dict[str, Any]:
         "first_values": measured["y"].head(3).tolist(),
         "past_covariates": list(series.past_covariates),
         "future_covariates": list(series.future_covariates),
+        "compare_with": list(series.named("compared")),
         "repairs": [asdict(repair) for repair in series.repairs],
     }
 

@@ -45,6 +45,8 @@ class Windows:
     # (series,) the first test row, where validation windows are cut off at it for lack of whole ones
     border: np.ndarray | None = None
     closed: np.ndarray | None = None  # (rows,) whether the series lacks this time, which others have
+    compare_with: tuple[str, ...] = ()
+    compared: np.ndarray | None = None  # (rows, compare_with) the user's own forecasts, which no model reads
     repairs: tuple[Repair, ...] = ()
 
     def series_of(self, origins: np.ndarray) -> np.ndarray:

@@ -1,7 +1,7 @@
 """`champion`: chosen on validation forecasts alone, then scored on the test rows beside every other model."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from forecast_pipeline import forecasters
 from forecast_pipeline.evaluation.blend import FALLBACKS, Blend, Member, blend
+from forecast_pipeline.evaluation.compared import against_champion, compared_forecasts
 from forecast_pipeline.evaluation.diagnostics import intervals_by_calendar
 from forecast_pipeline.evaluation.metrics import DECILES, coverage, measure, pinball_losses
 from forecast_pipeline.evaluation.selection import Forecasts
@@ -45,7 +46,7 @@ def champion(step: Step) -> Artifact:
         chosen_by = windows.leads(task.origins.valid)
         stops = task.origins.refit_stops[windows.series_of(task.origins.valid)]
         blueprint = Blueprint(
-            reading=task.artifact.read("origin", Provenance).reading,
+            reading=replace(task.artifact.read("origin", Provenance).reading, compare_with=()),
             frequency=windows.frequency,
             layout=windows.layout,
             members=members,
@@ -122,6 +123,12 @@ class Scoring:
                     f"champion-{end.replace('_', '-')}": quantiles[..., i] for i, end in enumerate(ends)
                 }
                 own_scores = scores
+        compared = {}
+        for name, own in compared_forecasts(windows, origins).items():
+            compared[name] = found = against_champion(windows, origins, truth, own, points["champion"])
+            if found:
+                points[name] = own
+                rows.append({"model": name, **found})
         records.write_arrays(folder / "origins.safetensors", {"test": origins})
         prediction_table(windows, origins, points | columns).to_parquet(
             folder / "test_predictions.parquet", index=False
@@ -130,6 +137,7 @@ class Scoring:
         series_table(points, truth, windows.ids).to_parquet(folder / "series_metrics.parquet", index=False)
         return {
             "metrics": {name: None if value != value else value for name, value in own_scores.items()},
+            "compared": compared,
             "coverage": {
                 f"{level:g}": coverage(
                     columns[f"champion-lo-{level:g}"], columns[f"champion-hi-{level:g}"], truth.actual

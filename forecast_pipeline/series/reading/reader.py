@@ -31,6 +31,8 @@ def read(source: Path | pd.DataFrame, settings: ReadSettings) -> RawSeries:
     covariates = _covariates(table, settings, target)
 
     taken = {name for name in (target, series_id, *covariates.values()) if name is not None}
+    compared = _compared(table, settings, taken, repairs)
+    taken |= set(compared.values())
     time = find_time(table, settings, taken)
     if settings.time is not None and target in time:
         raise UserError(f"Column {target!r} cannot be both the `target` and the `time`.")
@@ -53,7 +55,7 @@ def read(source: Path | pd.DataFrame, settings: ReadSettings) -> RawSeries:
     else:
         columns["ds"] = _step_numbers(table, time, stamps, labels.codes)
     columns["y"] = numbers(table, target, settings, repairs)
-    for role, name in covariates.items():
+    for role, name in (covariates | compared).items():
         columns[role] = (
             np.full(len(table), np.nan) if name is None else numbers(table, name, settings, repairs)
         )
@@ -116,6 +118,20 @@ def _covariates(table: Table, settings: ReadSettings, target: str | None) -> dic
         raise UserError(
             f"The target {target!r} cannot be one of the `past_covariates` or `future_covariates`."
         )
+    return columns
+
+
+def _compared(table: Table, settings: ReadSettings, taken: set[str], repairs: list[Repair]) -> dict[str, str]:
+    """The source column of each forecast to compare with. See `CleanSeries.require_compared`."""
+    columns: dict[str, str] = {}
+    for name in settings.compare_with:
+        if (column := table.match(name)) is None:
+            note(repairs, "not_compared", 1, table.lacks(name, "compare_with"))
+        elif column in taken:
+            detail = f"Column {column!r} is in `compare_with`, so it cannot also be the target or an input."
+            note(repairs, "not_compared", 1, detail)
+        elif column not in columns.values():
+            columns[f"compared:{name}"] = column
     return columns
 
 

@@ -42,11 +42,14 @@ class Table:
     def find(self, name: str, setting: str) -> str:
         column = self.match(name)
         if column is None:
-            raise UserError(
-                f"{self.name} has no column {name!r} (`{setting}`).{suggestion(name, self.columns)} "
-                f"Its columns are {listing(self.columns)}."
-            )
+            raise UserError(self.lacks(name, setting))
         return column
+
+    def lacks(self, name: str, setting: str) -> str:
+        return (
+            f"{self.name} has no column {name!r} (`{setting}`).{suggestion(name, self.columns)} "
+            f"Its columns are {listing(self.columns)}."
+        )
 
 
 def folded(name: str) -> str:

@@ -9,6 +9,7 @@ import pandas as pd
 from forecast_pipeline.errors import UserError
 from forecast_pipeline.fingerprints import fingerprint
 from forecast_pipeline.series.reading import source_files
+from forecast_pipeline.stages.data import source_hash
 from forecast_pipeline.stages.run import Progress, Run
 from forecast_pipeline.storage.artifacts import Artifact
 from forecast_pipeline.storage.project import Dataset
@@ -28,6 +29,21 @@ def signature(dataset: Dataset) -> str:
     """Changes whenever a file is written. It reads no content, so a sensor can ask for it at every tick."""
     stats = {str(path): path.stat() for path in watched_files(dataset)}
     return fingerprint({name: (s.st_size, s.st_mtime_ns, s.st_ctime_ns) for name, s in stats.items()})
+
+
+def data_hash(dataset: Dataset) -> str:
+    """What `raw_series` would record for the rows now."""
+    return source_hash(dataset.source)
+
+
+def weather_hash(dataset: Dataset) -> str | None:
+    weather = dataset.settings.weather_file
+    return source_hash(Path(weather)) if weather else None
+
+
+def has_undelivered(dataset: Dataset) -> bool:
+    """Whether a forecast has yet to reach `output_table`."""
+    return any((dataset.output / "outbox").glob("*.parquet"))
 
 
 def is_settled(dataset: Dataset) -> bool:

@@ -15,7 +15,7 @@ from forecast_pipeline.schema import changed, part
 from forecast_pipeline.series.issuing import LATEST, NOW, seconds_to_issue
 from forecast_pipeline.series.step import DAY
 from forecast_pipeline.series.windows import Windows
-from forecast_pipeline.serving.blueprint import Card
+from forecast_pipeline.serving.blueprint import Blueprint, Card
 from forecast_pipeline.serving.fitted import Fitted
 from forecast_pipeline.stages.deployment import current_windows, describe_members
 from forecast_pipeline.stages.drift import IssuedForecasts, LiveScore, drift_steps, live_score
@@ -37,11 +37,12 @@ def forecast(step: Step) -> Artifact:
 
 
 def issue(dataset: Dataset, model: Fitted, windows: Windows) -> pd.DataFrame:
+    return model.recalibrated(windows).forecast(windows, output_of(dataset, model.card.blueprint))
+
+
+def output_of(dataset: Dataset, blueprint: Blueprint) -> OutputSettings:
     """Levels and bounds need no training, so those set for the dataset now override the model's."""
-    output = OutputSettings(
-        **(changed(model.card.blueprint.output) | changed(part(dataset.settings, OutputSettings)))
-    )
-    return model.recalibrated(windows).forecast(windows, output)
+    return OutputSettings(**(changed(blueprint.output) | changed(part(dataset.settings, OutputSettings))))
 
 
 def _build(step: Step) -> Artifact:

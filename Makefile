@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# `make run TORCH=cpu` installs PyTorch without CUDA. Any value of uv's --torch-backend will do.
+TORCH ?=
 
 .PHONY: run test lint ui
 
@@ -20,5 +22,12 @@ lint: .venv/installed
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
+ifneq ($(TORCH),)
+	$(BIN)/pip install uv
+	$(BIN)/uv pip install --python $(BIN)/python --torch-backend $(TORCH) -c constraints.txt torch
+else
+	@[ "$$(uname)" != Linux ] || command -v nvidia-smi >/dev/null || \
+		echo "No NVIDIA GPU found. To skip about 3 GB of CUDA, stop and add TORCH=cpu to this command."
+endif
 	$(BIN)/pip install -c constraints.txt -e ".[dev]"
 	touch $@

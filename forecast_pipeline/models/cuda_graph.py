@@ -11,21 +11,24 @@ _CAPTURING = threading.Lock()
 
 
 class GraphedStep:
-    """Call it like `step`, on a stream other than the default one, always with a tensor of one shape."""
+    """Call it on a stream other than the default one, always with one step and a tensor of one shape.
 
-    def __init__(self, step: Callable[[Tensor], Tensor], generator: torch.Generator) -> None:
-        self._step, self._generator, self._calls = step, generator, 0
+    It is handed the step each time: keeping it would tie the step's owner into a reference cycle.
+    """
 
-    def __call__(self, chosen: Tensor) -> Tensor:
+    def __init__(self, generator: torch.Generator) -> None:
+        self._generator, self._calls = generator, 0
+
+    def __call__(self, step: Callable[[Tensor], Tensor], chosen: Tensor) -> Tensor:
         self._calls += 1
         if self._calls <= EAGER_STEPS:
-            return self._step(chosen)
+            return step(chosen)
         if self._calls == EAGER_STEPS + 1:
             self._chosen, self._graph = chosen.clone(), torch.cuda.CUDAGraph()
             self._graph.register_generator_state(self._generator)
             stream = torch.cuda.current_stream()
             with _CAPTURING, torch.cuda.graph(self._graph, stream=stream, capture_error_mode="thread_local"):
-                self._loss = self._step(self._chosen)
+                self._loss = step(self._chosen)
         self._chosen.copy_(chosen)
         self._graph.replay()
         return self._loss

@@ -78,8 +78,19 @@ def _score(learners: list["Learner"], data: TrainingData) -> float:
     return fitness_of(predicted, actual, unit, data.fitness)
 
 
+def _draw(used: np.ndarray, schedule: Schedule, shuffled: bool, seed: int, device: str) -> Iterator[Tensor]:
+    """Batches of one size, epoch after epoch. An epoch's last batch is filled up from its first."""
+    shape, random = (schedule.steps_per_epoch, schedule.batch_size), np.random.default_rng(seed)
+    while True:
+        order = random.permutation(used) if shuffled else used
+        yield from torch.as_tensor(np.resize(order, shape), device=device)
+
+
 class Learner:
-    """One network with its gradient method and its stream of batches."""
+    """One network with its gradient method and its stream of batches.
+
+    Nothing that it holds refers back to it, so its memory is free the moment that a training ends.
+    """
 
     def __init__(self, fold: Fold, job: Job, device: str, graphed: bool) -> None:
         recipe, examples = job.recipe, fold.per_lead if job.recipe.per_lead else fold.whole
@@ -100,7 +111,7 @@ class Learner:
         by_age = np.argsort(examples.recency, kind="stable")
         used = by_age[-math.ceil(recipe.recent_share * len(by_age)) :: recipe.stride]
         self.schedule = Schedule(recipe, len(used))
-        self.stream = self._draw(used, np.random.default_rng(job.seed))
+        self.stream = _draw(used, self.schedule, recipe.order == "shuffled", job.seed, device)
         self.steps_done = 0
 
         # One update of one vector beats thirty small ones. On a GPU, cuDNN lays out an LSTM itself.
@@ -114,7 +125,11 @@ class Learner:
         }
         method = methods[recipe.descent]
         self.descent = method(self.parameters, lr=rate, weight_decay=recipe.weight_decay, fused=True)
-        self.step = GraphedStep(self._step, self.generator) if graphed else self._step
+        if device == "cpu":
+            # Each step of Adam asks whether the GPU is capturing, which opens it. Releases differ in name.
+            for name in ("_accelerator_graph_capture_health_check", "_cuda_graph_capture_health_check"):
+                setattr(self.descent, name, lambda: None)
+        self.graph = GraphedStep(self.generator) if graphed else None
 
     @property
     def epochs(self) -> float:
@@ -133,7 +148,8 @@ class Learner:
                 group["lr"].fill_(self.schedule.learning_rate(step))
             else:
                 group["lr"] = self.schedule.learning_rate(step)
-            total += self.step(next(self.stream))
+            chosen = next(self.stream)
+            total += self.graph(self._step, chosen) if self.graph else self._step(chosen)
         self.steps_done = steps.stop
         return total.item() / len(steps)
 
@@ -171,13 +187,6 @@ class Learner:
             return summary
         kept = torch.rand(summary.shape, generator=self.generator, device=self.device) >= self.recipe.dropout
         return summary * (kept / (1 - self.recipe.dropout))
-
-    def _draw(self, used: np.ndarray, random: np.random.Generator) -> Iterator[Tensor]:
-        """Batches of one size, epoch after epoch. An epoch's last batch is filled up from its first."""
-        shape = (self.schedule.steps_per_epoch, self.schedule.batch_size)
-        while True:
-            order = random.permutation(used) if self.recipe.order == "shuffled" else used
-            yield from torch.as_tensor(np.resize(order, shape), device=self.device)
 
     @torch.no_grad()
     def predict(self, valid: Validation) -> np.ndarray:

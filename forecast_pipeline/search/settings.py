@@ -41,7 +41,7 @@ class ComputeSettings:
         None, "Trials at once. By default one per core up to 8, or 4 on a GPU.", ge=1, le=256
     )
     device: Literal["auto", "cpu", "cuda", "mps"] = setting(
-        "auto", "`auto` takes CUDA if there is one, else the CPU."
+        "auto", "`auto` takes CUDA if it works and has room, else the CPU."
     )
     cuda_graphs: bool = setting(False, "Capture the training step in a CUDA graph.")
     scheduler: str | None = setting(None, "The address of a Dask scheduler to run trials on.")

@@ -1,9 +1,11 @@
 import multiprocessing
 import os
 import signal
+import subprocess
 import sys
 
 import loky
+import psutil
 import pytest
 
 from forecast_pipeline.errors import UserError
@@ -54,6 +56,23 @@ def test_a_child_process_ends_without_waiting_for_its_idle_workers():
     child.join(120)
     child.kill()
     assert child.exitcode == 0
+
+
+def test_a_worker_ends_with_a_killed_parent_even_if_getppid_never_changes_as_on_windows():
+    script = """
+import os, sys, time
+from forecast_pipeline.search.workers import processes
+os.getppid = lambda: int(sys.argv[1])
+processes._prepare(os.getppid())
+print("ready", flush=True)
+time.sleep(100)
+"""
+    parent = psutil.Popen([sys.executable, "-c", "input()"], stdin=subprocess.PIPE)
+    command = [sys.executable, "-c", script, str(parent.pid)]
+    with parent, subprocess.Popen(command, stdout=subprocess.PIPE) as worker:
+        assert worker.stdout.readline() == b"ready\n" and worker.poll() is None
+        parent.kill()
+        assert worker.wait(60) == 1
 
 
 def test_a_cluster_gives_the_local_results_even_if_a_worker_is_killed(data, local):

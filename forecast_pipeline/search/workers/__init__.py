@@ -1,24 +1,13 @@
 """Where trainings run: in this process, in worker processes, side by side on a GPU, or on a cluster."""
 
-from forecast_pipeline.errors import UserError
 from forecast_pipeline.search.settings import ComputeSettings
 from forecast_pipeline.search.workers.base import Workers
 from forecast_pipeline.search.workers.cluster import ClusterWorkers
+from forecast_pipeline.search.workers.devices import resolve_device
 from forecast_pipeline.search.workers.processes import ProcessWorkers, default_count
 from forecast_pipeline.search.workers.threads import ThreadWorkers
 
 __all__ = ["Workers", "resolve_device", "workers_for"]
-
-
-def resolve_device(device: str) -> str:
-    import torch
-
-    available = {"cpu": True, "cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available()}
-    if device == "auto":
-        return "cuda" if available["cuda"] else "cpu"
-    if not available[device]:
-        raise UserError(f"`device` is {device!r}, and PyTorch finds none here. Use 'cpu' or 'auto'.")
-    return device
 
 
 def workers_for(settings: ComputeSettings) -> Workers:

@@ -1,12 +1,12 @@
 """What every kind of worker offers, and the one call that each makes."""
 
-import contextlib
 from collections.abc import Callable, Iterator, Sequence
 from typing import Protocol
 
 from forecast_pipeline.models.examples import TrainingData
 from forecast_pipeline.models.one_thread import one_thread
 from forecast_pipeline.models.outcomes import Job, Outcome
+from forecast_pipeline.search.workers.devices import own_stream
 
 
 class Workers(Protocol):
@@ -28,12 +28,9 @@ def work(
     cuda_graphs: bool,
     cancelled: Callable[[], bool] = lambda: False,
 ) -> Outcome:
-    import torch
-
     from forecast_pipeline.models.learner import train
 
-    stream = torch.cuda.stream(torch.cuda.Stream()) if device == "cuda" else contextlib.nullcontext()
-    with one_thread(), stream:
+    with one_thread(), own_stream(device):
         return train(data, job, device, cuda_graphs, cancelled)
 
 

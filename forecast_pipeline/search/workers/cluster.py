@@ -8,6 +8,7 @@ from forecast_pipeline.errors import UserError, import_extra
 from forecast_pipeline.models.examples import TrainingData
 from forecast_pipeline.models.outcomes import Job, Outcome
 from forecast_pipeline.search.workers.base import Workers, longest_first, work
+from forecast_pipeline.search.workers.devices import resolve_device
 
 
 class ClusterWorkers(Workers):
@@ -63,6 +64,4 @@ def _unwrap(opaque: _Opaque) -> TrainingData:
 
 
 def _work(data: TrainingData, job: Job, device: str, cuda_graphs: bool) -> Outcome:
-    from forecast_pipeline.search.workers import resolve_device
-
     return work(data, job, resolve_device(device), cuda_graphs)

@@ -1,6 +1,7 @@
 """One single-threaded process per core, kept alive from one search to the next."""
 
 import atexit
+import contextlib
 import importlib
 import multiprocessing.util
 import os
@@ -22,6 +23,7 @@ RESTARTS = 3
 ENVIRONMENT = {
     "OMP_NUM_THREADS": "1",
     "OPENBLAS_NUM_THREADS": "1",
+    "CUDA_VISIBLE_DEVICES": "-1",
     # Without these glibc returns a step's buffers to the system, and the next step faults them in again.
     "MALLOC_TRIM_THRESHOLD_": str(256 << 20),
     "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
@@ -110,12 +112,17 @@ def _work(data: TrainingData | str, job: Job) -> Outcome | None:
 
 def _prepare(parent: int) -> None:
     """Leave Ctrl-C to the parent, and end with it even if it is killed outright."""
+    import psutil
+
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     atexit.register(os._exit, 0)  # unloading torch in good order would keep the parent waiting a second
 
     def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.5)
+        # Not `getppid`: on Windows it never changes, and in a virtual environment it names a launcher.
+        with contextlib.suppress(psutil.NoSuchProcess):
+            process = psutil.Process(parent)
+            while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+                time.sleep(0.5)
         os._exit(1)
 
     threading.Thread(target=watch, daemon=True).start()

@@ -11,8 +11,8 @@ import pandas as pd
 from forecast_pipeline.errors import UserError
 from forecast_pipeline.schema import part
 from forecast_pipeline.search.workers import resolve_device
-from forecast_pipeline.series.loading import Source, as_path, write_frame
-from forecast_pipeline.series.reading import SUFFIXES, read, source_files
+from forecast_pipeline.series.loading import Source, as_pandas, as_path, write_frame
+from forecast_pipeline.series.reading import is_series_file, read, source_files
 from forecast_pipeline.series.settings import ReadSettings
 from forecast_pipeline.settings import plain_values, resolve
 from forecast_pipeline.stages.data import check_task
@@ -35,7 +35,7 @@ def dataset_named(project: Project, target: str | os.PathLike[str]) -> str | Non
         if not path.is_file() or path.parent.resolve() != project.data.resolve():
             raise UserError(f"{path} is not a TOML file in {project.data}, where a dataset's settings go.")
         return safe_name(path)
-    if path.exists() or len(path.parts) > 1 or path.suffix.lower() in SUFFIXES:
+    if path.exists() or len(path.parts) > 1 or is_series_file(path):
         source_files(path)  # refuses a missing file, and suggests its neighbours
         return None
     return str(target)
@@ -82,7 +82,7 @@ def request(
     experiment: str | None = None,
 ) -> Request:
     """Rows that are new to the project are tried first, so that bad input leaves nothing behind."""
-    frame = None
+    frame, data = None, as_pandas(data)
     if isinstance(data, pd.DataFrame):
         frame, name = data, name or read(data, part(resolve(overrides), ReadSettings)).target
         if experiment is not None:

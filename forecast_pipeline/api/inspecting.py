@@ -1,6 +1,7 @@
 """How a source is read and repaired."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,7 @@ import pandas as pd
 from forecast_pipeline.api.datasets import as_overrides, dataset_named
 from forecast_pipeline.schema import part
 from forecast_pipeline.series.clean import clean
-from forecast_pipeline.series.loading import Source
+from forecast_pipeline.series.loading import Source, as_pandas
 from forecast_pipeline.series.reading import read
 from forecast_pipeline.series.settings import ReadSettings
 from forecast_pipeline.series.summary import summarize
@@ -22,6 +23,7 @@ from forecast_pipeline.storage.registration import own_settings
 def inspect(data: Source, *, project: str | os.PathLike[str] = ".", **settings: Any) -> dict[str, Any]:
     """How `run` would read a file, a DataFrame or a dataset. It trains nothing and writes nothing."""
     home, overrides = Project(Path(project)), as_overrides(settings)
+    data = as_pandas(data)
     if isinstance(data, pd.DataFrame):
         source, resolved = data, resolve(overrides)
     elif (name := dataset_named(home, data)) is not None:
@@ -35,8 +37,13 @@ def inspect(data: Source, *, project: str | os.PathLike[str] = ".", **settings: 
     raw = read(source, reading)
     series = clean(raw, reading)
     series.require_compared()
-    found: dict[str, Any] = {"time": list(raw.time), "series_id": raw.series_id}
+    ids = raw.series_id
+    found: dict[str, Any] = {
+        "time": list(raw.time),
+        "series_id": list(ids) if isinstance(ids, tuple) else ids,
+    }
     if reading.weather_file:
-        weather = read_weather(Path(reading.weather_file), series, reading, reading.issue_column)
+        reading = replace(reading, series_id=raw.series_id)
+        weather = read_weather(Path(str(reading.weather_file)), series, reading, reading.issue_column)
         found["weather_issues"] = int(weather["issued_at"].nunique())
     return summarize(series) | found

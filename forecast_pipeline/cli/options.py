@@ -17,9 +17,14 @@ DatasetName = Annotated[str, typer.Argument(metavar="DATASET", help="A dataset's
 ProjectFolder = Annotated[
     Path | None, option("--project", "DIR", "The folder with data/ and output/. By default the current one.")
 ]
-Target = Annotated[str | None, option("--target", "COL", "The column to forecast.")]
+Target = Annotated[
+    list[str] | None,
+    option("--target", "COL", "The column to forecast. Repeat it, or give '*', if each is a series."),
+]
 Time = Annotated[list[str] | None, option("--time", "COL", "The time column. Repeat it for date and hour.")]
-SeriesId = Annotated[str | None, option("--series-id", "COL", "The column that tells many series apart.")]
+SeriesId = Annotated[
+    list[str] | None, option("--series-id", "COL", "The column that tells many series apart. Repeatable.")
+]
 Assignments = Annotated[
     list[str] | None, option("--set", "KEY=VALUE", "Any setting, its value in TOML syntax. Repeatable.")
 ]
@@ -41,4 +46,5 @@ def settings_of(assignments: list[str] | None, **flags: Any) -> dict[str, Any]:
     from forecast_pipeline.settings import parse_assignments
 
     given = {name: value for name, value in flags.items() if value not in (None, [])}
+    given |= {name: given[name][0] for name in ("target", "series_id") if len(given.get(name, ())) == 1}
     return as_overrides(parse_assignments(assignments or ()) | given)

@@ -16,6 +16,7 @@ from forecast_pipeline.forecasters.base import Stateless, Unavailable
 from forecast_pipeline.models.distribution import MASSES, MEDIAN, QUANTILES, Forecast
 from forecast_pipeline.schema import setting
 from forecast_pipeline.search.workers import resolve_device
+from forecast_pipeline.series.layout import Layout
 from forecast_pipeline.series.windows import Windows
 
 if TYPE_CHECKING:
@@ -56,7 +57,7 @@ class Chronos(PretrainedSettings, Stateless):
     def cost(self, windows: Windows) -> float:
         layout = windows.layout
         steps = min(self.pretrained_context, float(np.mean(windows.end - windows.first))) + layout.horizon
-        return SECONDS_PER_PATCH * (4 + steps / PATCH) * (1 + self.covariates * (layout.past + layout.future))
+        return SECONDS_PER_PATCH * (4 + steps / PATCH) * (1 + self.covariates * len(_changing(layout)))
 
     def prepared(self, announce: Callable[[str], None]) -> "Chronos":
         try:
@@ -76,7 +77,7 @@ class Chronos(PretrainedSettings, Stateless):
                 inputs.origins, inputs.ahead, inputs.bounds.swapaxes(0, 1), strict=True
             )
         ]
-        size, found = max(1, BATCH // (inputs.windows.inputs.shape[1] if self.covariates else 1)), []
+        size, found = max(1, BATCH // (1 + self.covariates * len(_changing(inputs.layout)))), []
         with warnings.catch_warnings(action="ignore"):
             for start in range(0, len(tasks), size):
                 own = tasks[start : start + size]
@@ -94,15 +95,20 @@ class Chronos(PretrainedSettings, Stateless):
         target, past = torch.tensor(windows.trusted[rows]), windows.inputs[rows, 1:].clip(*bounds).T
         if target.isnan().all():
             target[-1] = windows.inputs[origin - 1, 0]
-        if not (covariates and len(past)):
+        if not (covariates and (shown := _changing(windows.layout))):
             return target
         return {
             "target": target,
-            "past_covariates": {str(index): column.copy() for index, column in enumerate(past)},
+            "past_covariates": {str(index): past[index].copy() for index in shown},
             "future_covariates": {
                 str(i): column.copy() for i, column in enumerate(ahead.T, windows.layout.past)
             },
         }
+
+
+def _changing(layout: Layout) -> list[int]:
+    """The covariates' columns but the static ones, of which its scaling would leave nothing."""
+    return [*range(layout.past - layout.static), *range(layout.past, layout.past + layout.future)]
 
 
 def _stored(model: str) -> Path:

@@ -10,6 +10,7 @@ from forecast_pipeline.models.batches import Batch
 from forecast_pipeline.series.layout import PROFILE_CYCLES, Layout
 
 GUIDES = 4  # the baselines' forecasts that a network is given; see `Anchor.guides`
+MOST_CROSSED = 64  # pairs of a static and a future column
 
 
 class Features(NamedTuple):
@@ -119,6 +120,10 @@ def _with_covariates(shared: list[Tensor], per_lead: list[Tensor], batch: Batch,
             # Squares let load rise both in the cold and in the heat.
             squares = batch.ahead.clamp(-3, 3) ** 2 - before.clamp(-3, 3) ** 2
             leads += [batch.ahead, before, squares]
+            if 0 < layout.static * layout.future <= MOST_CROSSED:
+                # So that rain can empty the beach and fill the mall.
+                static = history[:, -1:, None, layout.past - layout.static : layout.past]
+                leads += [(values[..., None] * static).flatten(2) for values in (batch.ahead, before)]
             shared.append(batch.ahead.mean(dim=1))
             if layout.inputs.holidays and layout.week == 7 * layout.season:
                 flags = torch.stack([batch.ahead[..., -1], before[..., -1]], dim=2) > 0.5

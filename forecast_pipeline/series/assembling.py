@@ -8,10 +8,11 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from forecast_pipeline.series import calendar, repair
 from forecast_pipeline.series.clean_series import CleanSeries, Repair
+from forecast_pipeline.series.covariates import Covariate
 from forecast_pipeline.series.grid import open_times_after, times_after
 from forecast_pipeline.series.issuing import NOW, Issue, Moment, planned_issues, real_issue
 from forecast_pipeline.series.layout import InputSettings, Layout
-from forecast_pipeline.series.limits import MAX_WEATHER_VALUES, check_size
+from forecast_pipeline.series.limits import MAX_INPUT_VALUES, MAX_WEATHER_VALUES, check_size
 from forecast_pipeline.series.messages import note
 from forecast_pipeline.series.meters import are_meters, counted_on
 from forecast_pipeline.series.open_times import is_open
@@ -51,16 +52,15 @@ def build_windows(
     first = end - lengths
     rows = end[-1] + horizon
 
-    sources = [
-        "repaired" if "repaired" in frame else "y",
-        *(f"past:{c}" for c in series.past_covariates),
-        *(f"future:{c}" for c in series.future_covariates),
-    ]
-    columns = [frame[name].to_numpy() for name in sources]
+    width = 1 + layout.past + layout.future
+    fix = "Keep fewer rows, or give fewer covariates or categories."
+    check_size(rows * width, MAX_INPUT_VALUES, "input values, with a column for each category", fix)
+    columns = [frame["repaired" if "repaired" in frame else "y"].to_numpy()]
+    columns += [column for own in layout.covariates for column in own.encoded(_values(frame, own)).T]
     ds = pd.Index(frame["ds"])
     ticks = _ticks(ds)
     local_ticks = ticks if series.frequency is None else _ticks(pd.Index(frame["local"]))
-    inputs = np.full((rows, 1 + layout.past + layout.future), np.nan)
+    inputs = np.full((rows, width), np.nan)
     times, local = np.zeros(rows, np.int64), np.zeros(rows, np.int64)
 
     for start, stop, head, origin in zip(starts, stops, first, end, strict=True):
@@ -121,7 +121,7 @@ def build_windows(
         windows = replace(windows, closed=np.concatenate(closed))
     moments = _time_issues(windows, real) if timed else times
     if weather is not None:
-        _join_weather(windows, weather, series.future_covariates, moments)
+        _join_weather(windows, weather, moments)
     for head, origin, is_meter in zip(first, end, are_meters(ids, series.cumulative), strict=True):
         block = slice(head - layout.context, origin + horizon)
         _repair(inputs[block], origin - head, layout, layout.inputs)
@@ -131,11 +131,32 @@ def build_windows(
             windows.reading[head:origin] = counted_on(
                 actual[head:origin], inputs[head:origin, 0] + windows.level[head:origin]
             )
-    repairs = [*series.repairs, *_excuse_last_holes(windows, series)]
+    repairs = [*series.repairs, *_excuse_last_holes(windows, series), *_stand_ins(series, layout, weather)]
     if timed and as_of not in (None, NOW):
         detail = f"Rows that end over a week before {as_of} are forecast from their own end."
         note(repairs, "old_rows", real.count(None), detail)
     return replace(windows, repairs=tuple(repairs))
+
+
+def _values(frame: pd.DataFrame, covariate: Covariate) -> pd.Series:
+    """A static one also holds in its series' gaps."""
+    values = frame[covariate.key]
+    return values.groupby(frame["unique_id"]).transform("first") if covariate.role == "static" else values
+
+
+def _stand_ins(series: CleanSeries, layout: Layout, weather: pd.DataFrame | None) -> list[Repair]:
+    """For values that were not learnt, in the last season and the horizon of the real forecast."""
+    repairs: list[Repair] = []
+    for own in (own for own in layout.covariates if own.categories or own.span):
+        frame, (_, starts, ends, stops) = series.frame, series_bounds(series)
+        ahead = layout.horizon * (own.role == "future")
+        edges = zip(np.maximum(starts, ends - layout.season), np.minimum(stops, ends + ahead), strict=True)
+        found = [_values(frame, own).iloc[np.concatenate([np.arange(*pair) for pair in edges])]]
+        if weather is not None and own.key in weather:
+            found.append(weather[own.key][weather["ds"] > frame["ds"].iloc[ends - 1].max()])
+        for detail in dict.fromkeys(filter(None, map(own.stand_ins, found))):
+            note(repairs, "not_learnt", 1, detail)
+    return repairs
 
 
 def _time_issues(windows: Windows, real: list[Issue | None]) -> np.ndarray:
@@ -159,7 +180,7 @@ def _excuse_last_holes(windows: Windows, series: CleanSeries) -> list[Repair]:
     leads, delivered = windows.leads(windows.end), windows.delivered(windows.end)
     most = np.minimum(series.longest_hole, delivered.sum(axis=1, keepdims=True) // 4)
     repairs: list[Repair] = []
-    for index, name in enumerate(series.future_covariates):
+    for index, name in enumerate(windows.layout.columns[windows.layout.past :]):
         missing = ~windows.future_given[leads, index] & delivered
         holes = leads[missing & (missing.sum(axis=1, keepdims=True) <= most)]
         windows.future_given[holes, index] = True
@@ -169,7 +190,7 @@ def _excuse_last_holes(windows: Windows, series: CleanSeries) -> list[Repair]:
             len(holes),
             f"The last coming values of {name!r} were filled from earlier ones.",
         )
-    return repairs
+    return list(dict.fromkeys(repairs))  # the columns of one covariate say the same
 
 
 def _after(series: CleanSeries, last: pd.Timestamp, local: int, steps: int) -> tuple[np.ndarray, np.ndarray]:
@@ -178,14 +199,19 @@ def _after(series: CleanSeries, last: pd.Timestamp, local: int, steps: int) -> t
     return open_times_after(last, local, steps, series.frequency, series.timezone, series.open_times)
 
 
-def _join_weather(
-    windows: Windows, weather: pd.DataFrame, covariates: tuple[str, ...], moments: np.ndarray
-) -> None:
+def _join_weather(windows: Windows, weather: pd.DataFrame, moments: np.ndarray) -> None:
     """Fill `windows.issued`. Where a covariate was not measured, its last forecast stands in for its past."""
     assert windows.issued is not None
     layout, horizon = windows.layout, windows.layout.horizon
+    forecast = [own for own in layout.covariates if own.key in weather]
+    columns = {  # by their place among the future ones
+        layout.columns.index(own.name) - layout.past + place: column
+        for own in forecast
+        for place, column in enumerate(own.encoded(weather[own.key]).T)
+    }
+    weather = weather.reset_index(drop=True)
     by_series = dict(list(weather.groupby("unique_id"))) if "unique_id" in weather else None
-    joined: dict[str, np.ndarray] = {}
+    joined: dict[int, np.ndarray] = {}
     joined_grid = windows.times[:0]
     for name, head, origin in zip(windows.ids, windows.first, windows.end, strict=True):
         own = weather if by_series is None else by_series.get(name, weather[:0])
@@ -194,14 +220,12 @@ def _join_weather(
         # A panel's series mostly share their times, and then one join serves all that share their weather.
         if by_series is not None or not np.array_equal(grid, joined_grid):
             joined, joined_grid = {}, grid
-        for index, covariate in enumerate(covariates):
-            if (column := f"future:{covariate}") not in own:
-                continue
-            if column not in joined:
-                joined[column] = known_at_cutoffs(
-                    issued_at, valid_at, own[column].to_numpy(), grid, moments[head:origin]
+        for index, column in columns.items():
+            if index not in joined:
+                joined[index] = known_at_cutoffs(
+                    issued_at, valid_at, column[own.index], grid, moments[head:origin]
                 )
-            known = joined[column].copy()
+            known = joined[index].copy()
             past = windows.inputs[head:origin, 1 + layout.past + index]
             np.copyto(past[1:], known[:-1, 0], where=np.isnan(past[1:]))
             covered = ~np.isnan(known)

@@ -89,10 +89,16 @@ def holiday_flags(local: np.ndarray, region: str) -> np.ndarray:
 def _holidays(region: str, first_year: int, last_year: int) -> np.ndarray:
     import holidays
 
-    country, _, subdivision = region.upper().partition("-")
-    years = range(first_year, last_year + 1)
+    country, _, part = region.upper().partition("-")
+    whole = None
     try:
-        dates = holidays.country_holidays(country, subdiv=subdivision or None, years=years)
+        whole = holidays.country_holidays(country)
+        part = next((name for name in whole.subdivisions if name.upper() == part), part)
+        dates = holidays.country_holidays(
+            country, subdiv=part or None, years=range(first_year, last_year + 1)
+        )
     except NotImplementedError as error:
-        raise UserError(f"`holidays` is {region!r}. Give an ISO code such as 'US' or 'DE-BY'.") from error
+        names = [] if whole is None else [country, *(f"{country}-{name}" for name in whole.subdivisions)]
+        valid = f"one of {', '.join(names)}" if names else "an ISO code such as 'US' or 'DE-BY'"
+        raise UserError(f"`holidays` is {region!r}. Give {valid}.") from error
     return np.array(list(dates), dtype="datetime64[D]")

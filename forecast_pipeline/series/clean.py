@@ -42,7 +42,9 @@ def clean(raw: RawSeries, settings: ReadSettings, frequency: str | None = None) 
 
     rows = _sorted(Rows.of(raw.frame), repairs)
     for name, values in rows.values.items():
-        refuse_missing_codes(name.partition(":")[2] or raw.target, values, settings.real_values, rows.where)
+        if not rows.is_category(name):
+            column = name.partition(":")[2] or raw.target
+            refuse_missing_codes(column, values, settings.real_values, rows.where)
     rows = _trimmed(rows, repr(raw.target), repairs)
     rows = merge_duplicates(rows, settings.merge_duplicates, repairs)
     step = _ROW
@@ -83,6 +85,7 @@ def clean(raw: RawSeries, settings: ReadSettings, frequency: str | None = None) 
         timezone=raw.timezone,
         past_covariates=raw.past_covariates,
         future_covariates=raw.future_covariates,
+        static_covariates=raw.static_covariates,
         repairs=tuple(repairs),
         open_times=open_times,
         series_open_times=narrower,
@@ -213,5 +216,5 @@ def _frame(rows: Rows, dated: bool, timezone: str | None) -> pd.DataFrame:
         times = {"ds": as_times(rows.time.copy(), timezone), "local": rows.local.astype("M8[us]")}
     else:
         times = {"ds": rows.time - np.repeat(rows.time[first], last - first + 1)}
-    values = {name: column.copy() for name, column in rows.values.items()}
+    values = {name: rows.typed(name) for name in rows.values}
     return pd.DataFrame({"unique_id": labels, **times, **values}, copy=False)

@@ -20,6 +20,13 @@ class Repair:
     detail: str
 
 
+def categorical(frame: pd.DataFrame) -> list[str]:
+    """The names of the covariates that are categories."""
+    return [
+        name.partition(":")[2] for name, kind in frame.dtypes.items() if ":" in name and kind == "category"
+    ]
+
+
 @dataclass(frozen=True)
 class CleanSeries:
     """Series on a regular grid. The target is never filled in: a value that was not measured is NaN.
@@ -32,7 +39,7 @@ class CleanSeries:
       int64 row numbers from 0 if there is no time column.
     - `local`: the wall-clock time of `ds`, without a zone. Absent if there is no time column.
     - `y`: the target, float64.
-    - `past:<name>` and `future:<name>`: the covariates, float64, in the order of the settings.
+    - `past:<name>`, `static:<name>` and `future:<name>`: the covariates, float64 or categorical.
     - `compared:<name>`: the columns of `compare_with`.
     - `repaired`, `bad`, `stopped` and `level`, if any series needs them: what models read in place of `y`
       (of a meter, its increments); where that is an estimate or a gap, because the reading was set aside;
@@ -52,6 +59,7 @@ class CleanSeries:
     series_open_times: Mapping[str, OpenTimes] = field(default_factory=dict)  # of those that have fewer
     cumulative: bool | tuple[str, ...] = False  # whether all series are meters, or those that are
     longest_hole: int = 0  # in a future covariate, that does not count as missing
+    static_covariates: tuple[str, ...] = ()
 
     def named(self, role: str) -> tuple[str, ...]:
         """The user's names of the columns with this prefix."""

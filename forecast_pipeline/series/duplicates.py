@@ -7,7 +7,7 @@ import numpy as np
 from forecast_pipeline.errors import UserError
 from forecast_pipeline.series.clean_series import Repair
 from forecast_pipeline.series.messages import note
-from forecast_pipeline.series.rows import Rows, totals
+from forecast_pipeline.series.rows import Rows
 
 # Past this share of all rows, repeated times are a second series rather than an accident.
 MANY_DUPLICATES = 0.2
@@ -26,7 +26,7 @@ def merge_duplicates(rows: Rows, always: bool, repairs: list[Repair]) -> Rows:
         raise UserError(
             f"{differs.sum():,} of {len(rows):,} rows repeat a time with another value, first "
             f"{rows.where(np.argmax(differs))}.{rows.in_series(rows.series[differs])} If the file holds "
-            "several series, name their column with `series_id`. If the time of day is in another column, "
+            "several series, name their columns with `series_id`. If the time of day is in another column, "
             "name both with `time`. To average such rows, set `merge_duplicates=true`."
         )
     for kind, found, action in (
@@ -36,5 +36,5 @@ def merge_duplicates(rows: Rows, always: bool, repairs: list[Repair]) -> Rows:
         if found.any():
             detail = f"{action}, first {rows.where(np.argmax(found))}.{rows.in_series(rows.series[found])}"
             note(repairs, kind, found.sum(), detail)
-    means = {name: np.divide(*totals(groups, column)) for name, column in rows.values.items()}
+    means = {name: rows.typical(name, groups) for name in rows.values}
     return replace(rows[~repeats], values=means)

@@ -28,7 +28,8 @@ def interpolate_holes(rows: Rows, settings: ReadSettings, season: int, repairs: 
         # Beside issued forecasts, the file's own history holds observations, which are not known early.
         if len(holes := holes[short & (coming[holes] | (settings.weather_file is None))]):
             values[name] = column.copy()
-            values[name][holes] = np.interp(holes, known, column[known])
+            held = column[known[np.searchsorted(known, holes) - 1]]
+            values[name][holes] = held if rows.is_category(name) else np.interp(holes, known, column[known])
         if len(holes := holes[(rows.measured | coming)[holes]]):  # the rest are listed as gaps
             detail = (
                 f"Short holes in {name.partition(':')[2]!r} were interpolated, the last at "

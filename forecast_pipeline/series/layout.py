@@ -4,11 +4,13 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
+import pandas as pd
 
 from forecast_pipeline.errors import UserError
 from forecast_pipeline.schema import part, setting
 from forecast_pipeline.series import calendar
 from forecast_pipeline.series.clean_series import CleanSeries
+from forecast_pipeline.series.covariates import Covariate, learn_covariates
 from forecast_pipeline.series.issuing import IssueSettings
 from forecast_pipeline.series.open_times import longest_day, share_open
 from forecast_pipeline.series.scale import ScaleSettings
@@ -65,9 +67,19 @@ class Layout:
     week: int  # steps in a week, if that is a second season with enough rows to learn from; else 0
     lags: int  # steps that the linear model reads
     harmonics: tuple[int, int, int]  # sine and cosine pairs for the day, the week and the year
-    past: int  # covariates known up to the cutoff
-    future: int  # covariates known in advance, holidays included
+    past: int  # columns of covariates known up to the cutoff, the static ones last
+    future: int  # columns of covariates known in advance, and last the holidays
     inputs: InputSettings
+    covariates: tuple[Covariate, ...] = ()
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """For each of `past` and `future` but the holidays, the name of its covariate."""
+        return tuple(own.name for own in self.covariates for _ in range(own.width))
+
+    @property
+    def static(self) -> int:
+        return sum(own.width for own in self.covariates if own.role == "static")
 
     @property
     def cycle(self) -> int:
@@ -95,7 +107,12 @@ class Layout:
         return max(self.lookback, self.cycle)
 
 
-def plan_layout(series: CleanSeries, training: list[np.ndarray], settings: LayoutSettings) -> Layout:
+def plan_layout(
+    series: CleanSeries,
+    training: list[np.ndarray],
+    settings: LayoutSettings,
+    weather: pd.DataFrame | None = None,
+) -> Layout:
     """Choose the shape from the frequency and from `training`, each series' training targets."""
     series.require_compared()
     longest = max(training, key=len)
@@ -119,6 +136,10 @@ def plan_layout(series: CleanSeries, training: list[np.ndarray], settings: Layou
     if series.frequency is None and (settings.holidays or settings.delay):
         name = "holidays" if settings.holidays else "data_delay"
         raise UserError(f"`{name}` needs a time column, and the data has none.")
+    codes = series.frame["unique_id"].array.codes
+    starts = np.flatnonzero(np.diff(codes, prepend=-1))
+    learnt = [start + np.arange(len(own)) for start, own in zip(starts, training, strict=False)]
+    covariates = learn_covariates(series, np.concatenate(learnt), weather)
     return Layout(
         horizon=horizon,
         lookback=lookback,
@@ -126,9 +147,10 @@ def plan_layout(series: CleanSeries, training: list[np.ndarray], settings: Layou
         week=week,
         lags=max(lags, 3),
         harmonics=_harmonics(series, rows) if use_clock else (0, 0, 0),
-        past=len(series.past_covariates),
-        future=len(series.future_covariates) + bool(settings.holidays),
+        past=sum(own.width for own in covariates if own.role != "future"),
+        future=sum(own.width for own in covariates if own.role == "future") + bool(settings.holidays),
         inputs=part(settings, InputSettings),
+        covariates=covariates,
     )
 
 

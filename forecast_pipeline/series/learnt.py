@@ -84,4 +84,12 @@ def _measures(windows: Windows, first: int, stops: np.ndarray) -> np.ndarray:
     scaler, (lowest, span) = (
         np.stack([fit_scaler(column, stops - first, kind) for column in columns], axis=2) for kind in kinds
     )
-    return np.stack([*scaler, lowest, lowest + span])
+    measures, place = np.stack([*scaler, lowest, lowest + span]), 1
+    for own in windows.layout.covariates:
+        its, place = slice(place, place + own.width), place + own.width
+        # Scaled by each series' own rows, a static column would be 0 for all, and a rare category huge.
+        if own.role == "static":
+            measures[:, :, its] = np.reshape([0.5, 0.5, 0, 1], (4, 1, 1))
+        elif own.categories:
+            measures[1:, :, its] = np.reshape([1, 0, 1], (3, 1, 1))
+    return measures

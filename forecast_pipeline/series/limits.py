@@ -5,6 +5,7 @@ from forecast_pipeline.errors import UserError
 MAX_BYTES = 1_000_000_000
 MAX_ROWS = 10_000_000
 MAX_SERIES = 10_000
+MAX_INPUT_VALUES = 500_000_000  # rows × columns
 MAX_WEATHER_VALUES = 200_000_000  # rows × horizon × future covariates
 
 

@@ -49,7 +49,7 @@ def open_steps_until(local: np.ndarray, week: np.ndarray) -> np.ndarray:
 
 def can_close(step: Step) -> bool:
     """Whether the steps fall on the same times in every week."""
-    return DAY % step.size == 0 if step.unit == "fixed" else step.unit != "month" and step.size == 1
+    return DAY % step.size == 0 if step.unit == "fixed" else "month" not in step.unit and step.size == 1
 
 
 def find_open_times(local: np.ndarray, step: Step) -> OpenTimes:

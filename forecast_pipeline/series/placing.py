@@ -11,9 +11,26 @@ from forecast_pipeline.series.limits import MAX_ROWS, check_size
 from forecast_pipeline.series.messages import note
 from forecast_pipeline.series.open_times import OpenTimes, is_open, share_open
 from forecast_pipeline.series.rows import Rows
-from forecast_pipeline.series.step import DAY, HOUR, SECOND, Step, midnights, time_of_day, usual
+from forecast_pipeline.series.step import DAY, HOUR, SECOND, Step, midnights, step_of, time_of_day, usual
 
 _FEW = 0.05
+_USUAL_STEPS = (
+    "s",
+    "10s",
+    "min",
+    "5min",
+    "10min",
+    "15min",
+    "30min",
+    "h",
+    "3h",
+    "6h",
+    "D",
+    "W",
+    "ME",
+    "QE",
+    "YE",
+)
 
 
 class IrregularTimes(UserError):
@@ -46,7 +63,7 @@ def snap(rows: Rows, step: Step, timezone: str | None, repairs: list[Repair]) ->
         raise IrregularTimes(
             f"{astray.sum():,} of {len(rows):,} rows lie between the steps of {step.alias!r}, first "
             f"{rows.where(np.argmax(astray))}.{rows.in_series(rows.series[astray])} The times are irregular "
-            'or the step changes. Set `resample` to a step that all rows fit into, such as "h" or "D".'
+            f'or the step changes. Set `resample` to "{fitting_step(rows, step)}", a step that they fill.'
         )
 
     # Of the rows at one position, a measured one wins, and then the nearest.
@@ -86,9 +103,10 @@ def fill(
     size = int(room.sum())
     if size == len(rows):
         return rows
-    advice = f"{_widest(rows, room, step)} Correct that time, or set `resample` to a coarser step."
-    check_size(size, MAX_ROWS, "steps on the grid", advice)
-    if len(rows) < 0.02 * size * share_open(open_times):
+    if size > MAX_ROWS or len(rows) < 0.02 * size * share_open(open_times):
+        fitting = fitting_step(rows, replace(step, size=2 * step.size))
+        advice = f'{_widest(rows, room, step)} Correct that time, or set `resample` to "{fitting}".'
+        check_size(size, MAX_ROWS, "steps on the grid", advice)
         raise UserError(f"Only {len(rows):,} of {size:,} steps have a row. {advice}")
 
     before = np.repeat(np.arange(len(rows)), room)
@@ -119,11 +137,22 @@ def _widest(rows: Rows, room: np.ndarray, step: Step) -> str:
     return f"The longest gap, {room.max() - 1:,} steps of {step.alias!r}, ends at {after}."
 
 
+def fitting_step(rows: Rows, step: Step) -> str:
+    """The finest usual step, from `step` on, of which nearly all hold a reading. An outage counts once."""
+    rows = rows[rows.measured]
+    for alias in _USUAL_STEPS:
+        coarse = step_of(alias)
+        moves = np.diff(coarse.count(rows.local) // coarse.size)[rows.continues]
+        if coarse.length >= step.length and (moves > 1).sum() <= _FEW * (moves > 0).sum():
+            break
+    return alias
+
+
 def instants(local: np.ndarray, offset: np.ndarray, step: Step, timezone: str | None) -> np.ndarray:
     """The instants of wall-clock times: by the zone if one is known, else by the rows' own UTC offsets."""
     if timezone not in (None, "UTC"):
         return on_clock(as_times(local, None), timezone).asi8
-    if step.unit in ("business_day", "month"):
+    if step.unit in ("business_day", "half_month", "month"):
         # Offsets do not say which date the next stamp has in UTC, so such rows keep their date instead.
         return local if ((local - offset) // DAY != local // DAY).any() else local - offset
     return local - offset
@@ -131,7 +160,8 @@ def instants(local: np.ndarray, offset: np.ndarray, step: Step, timezone: str | 
 
 def _counts(rows: Rows, step: Step) -> np.ndarray:
     if step.unit != "fixed":
-        return step.count(midnights(rows.local))
+        # A payday that falls on a weekend comes a little early.
+        return step.count(midnights(rows.local) + 3 * DAY * (step.unit == "half_month"))
     return rows.local if _follows_wall_clock(rows, step) else rows.time
 
 

@@ -38,7 +38,11 @@ def coarse_step(alias: str) -> Step:
         step = step_of(alias.removesuffix(unit) + _PERIOD_ENDS.get(unit, unit))
     except ValueError:
         step = None
-    if step is None or step.unit == "business_day" or (step.unit == "month" and not step.month_end):
+    if (
+        step is None
+        or step.unit in ("business_day", "half_month")
+        or (step.unit == "month" and not step.month_end)
+    ):
         raise UserError(f'`resample` {alias!r} is not a step such as "15min", "h", "D", "W" or "ME".')
     return step
 
@@ -46,7 +50,7 @@ def coarse_step(alias: str) -> Step:
 def resample(
     rows: Rows, fine: Step, coarse: Step, by: str, timezone: str | None, repairs: list[Repair]
 ) -> Rows:
-    """One row a bucket. The target and its forecasts are aggregated `by` mean or sum, the rest by mean."""
+    """One row a bucket. The target and its forecasts are aggregated `by` mean or sum."""
     if fine.length > 1.01 * coarse.length:
         raise UserError(
             f"`resample` {coarse.alias!r} is finer than the rows, which are {fine.alias!r} apart."
@@ -88,7 +92,7 @@ def resample(
             note(repairs, "incomplete_sums", holed.sum() * (name == "y"), detail)
             values[name] = np.where(partial | holed, np.nan, sums)
         else:
-            values[name] = np.where(partial, np.nan, sums / counts)
+            values[name] = np.where(partial, np.nan, rows.typical(name, groups))
     note(
         repairs,
         "resampled",

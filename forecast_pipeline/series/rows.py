@@ -10,7 +10,8 @@ from forecast_pipeline.series.messages import listing, place
 
 @dataclass(frozen=True)
 class Rows:
-    """Times are int64: microseconds since 1970, or step numbers. `values` has the target first."""
+    """Times are int64: microseconds since 1970, or step numbers. `values` has the target first, and
+    categories as their codes."""
 
     series: np.ndarray
     time: np.ndarray
@@ -24,7 +25,7 @@ class Rows:
         """From `RawSeries.frame`."""
         time = frame["ds"].array.asi8 if "local" in frame else frame["ds"].to_numpy()
         local = frame["local"].array.asi8 if "local" in frame else time
-        values = {name: frame[name].to_numpy() for name in frame if name == "y" or ":" in name}
+        values = {name: _as_floats(frame[name]) for name in frame if name == "y" or ":" in name}
         return cls(frame["unique_id"].array.codes, time, local, values, np.arange(len(frame)), frame)
 
     def __len__(self) -> int:
@@ -46,6 +47,24 @@ class Rows:
     def names(self) -> pd.Index:
         """What the numbers in `series` stand for."""
         return self.source["unique_id"].array.categories
+
+    def is_category(self, name: str) -> bool:
+        return name in self.source and self.source[name].dtype == "category"
+
+    def typed(self, name: str) -> np.ndarray | pd.Categorical:
+        """A copy of some `values`, as the source had them."""
+        if not self.is_category(name):
+            return self.values[name].copy()
+        codes = np.nan_to_num(self.values[name], nan=-1).astype(np.int64)
+        return pd.Categorical.from_codes(codes, dtype=self.source[name].dtype)
+
+    def typical(self, name: str, groups: np.ndarray) -> np.ndarray:
+        """In each group the mean, or the commonest category. NaN if it has no value."""
+        if not self.is_category(name):
+            return np.divide(*totals(groups, self.values[name]))
+        counts = pd.DataFrame({"group": groups, "code": self.values[name]}).value_counts(sort=False)
+        ranked = counts.sort_index().sort_values(ascending=False, kind="stable").reset_index()
+        return ranked.groupby("group")["code"].first().reindex(range(groups[-1] + 1)).to_numpy()
 
     @property
     def measured(self) -> np.ndarray:
@@ -86,6 +105,12 @@ class Rows:
             return ""
         names = self.names
         return f" Series: {listing(names[np.unique(series)], most=100)}." if len(names) > 1 else ""
+
+
+def _as_floats(column: pd.Series) -> np.ndarray:
+    if column.dtype != "category":
+        return column.to_numpy()
+    return np.where(column.array.codes < 0, np.nan, column.array.codes.astype(np.float64))
 
 
 def totals(groups: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

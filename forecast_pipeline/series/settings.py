@@ -6,6 +6,9 @@ from typing import Literal
 
 from forecast_pipeline.schema import setting
 
+ROLES = ("past", "static", "future")  # of covariates, in the order of a model's columns
+UNNAMED = "value"  # a target that lies in many columns
+
 
 @dataclass(frozen=True, kw_only=True)
 class HolidaySetting:
@@ -14,14 +17,24 @@ class HolidaySetting:
 
 @dataclass(frozen=True, kw_only=True)
 class ReadSettings(HolidaySetting):
-    target: str | None = setting(None, "The column to forecast. Found by itself if it is the only number.")
+    target: str | tuple[str, ...] | None = setting(
+        None,
+        "The column to forecast. Found by itself if it is the only number. Of several, or of those that fit "
+        "a pattern such as `*`, each is a series.",
+    )
     time: str | tuple[str, ...] | None = setting(
         None, "The time column, or the columns that together give the time. Found by itself if not given."
     )
-    series_id: str | None = setting(None, "The column that tells many series apart.")
+    series_id: str | tuple[str, ...] | None = setting(
+        None, "The column or columns that tell many series apart."
+    )
     past_covariates: tuple[str, ...] = setting((), "Columns known only up to the cutoff.")
     future_covariates: tuple[str, ...] = setting(
         (), "Columns known in advance. Their future values are the file's last rows, with an empty target."
+    )
+    static_covariates: tuple[str, ...] = setting((), "Columns that describe a series, such as its region.")
+    categorical_covariates: tuple[str, ...] = setting(
+        (), "Covariates whose numbers are codes of categories. Text is categories anyway."
     )
     compare_with: tuple[str, ...] = setting(
         (), "Columns that hold your present forecast. They are scored beside the models, and are no input."
@@ -67,6 +80,28 @@ class ReadSettings(HolidaySetting):
         ge=0,
     )
 
+    @property
+    def targets(self) -> tuple[str, ...]:
+        return as_names(self.target)
+
+    @property
+    def first_target(self) -> str | None:
+        """Enough to tell the sheet and the header by."""
+        return next(iter(self.targets), None)
+
+
+def as_names(value: str | tuple[str, ...] | None) -> tuple[str, ...]:
+    return (value,) if isinstance(value, str) else tuple(value or ())
+
+
+def one_or_many(names: tuple[str, ...]) -> str | tuple[str, ...] | None:
+    return names[0] if len(names) == 1 else names or None
+
+
+def target_name(target: str | tuple[str, ...] | None) -> str:
+    """What is forecast, by the setting of a trained model."""
+    return target if isinstance(target, str) and "*" not in target else UNNAMED
+
 
 # The first decide which quantities a model sees. The rest only say how a file writes them down.
 QUANTITIES = (
@@ -74,6 +109,8 @@ QUANTITIES = (
     "series_id",
     "past_covariates",
     "future_covariates",
+    "static_covariates",
+    "categorical_covariates",
     "timezone",
     "resample",
     "resample_by",

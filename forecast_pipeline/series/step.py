@@ -1,7 +1,7 @@
 """The step of a grid: how to find it, and how to count time in it.
 
 Times here are int64 microseconds since 1970. Each is counted in a unit (microseconds, days, business
-days or months), which turns every kind of grid into integer arithmetic.
+days, half months or months), which turns every kind of grid into integer arithmetic.
 """
 
 from dataclasses import dataclass
@@ -50,16 +50,16 @@ class Step:
     """`size` units from one row to the next. `alias` is pandas' name for it."""
 
     alias: str
-    unit: Literal["fixed", "day", "business_day", "month"]
+    unit: Literal["fixed", "day", "business_day", "half_month", "month"]
     size: int
     month_end: bool = False
+    middle: int = 0  # of half months, the day besides the first or the last
 
     @property
     def length(self) -> float:
         """In microseconds, on average."""
-        return (
-            self.size * {"fixed": 1, "day": DAY, "business_day": 1.4 * DAY, "month": 30.44 * DAY}[self.unit]
-        )
+        days = {"day": 1, "business_day": 1.4, "half_month": 15.22, "month": 30.44}
+        return self.size * (1 if self.unit == "fixed" else days[self.unit] * DAY)
 
     def count(self, times: np.ndarray) -> np.ndarray:
         """The whole units from 1970 to each time."""
@@ -68,6 +68,9 @@ class Step:
         days = (times // DAY).astype("M8[D]")
         if self.unit == "business_day":
             return np.busday_count(_EPOCH, np.busday_offset(days, 0, roll="backward"))
+        if self.unit == "half_month":
+            halves = 2 * days.astype("M8[M]").astype(np.int64)
+            return halves + sum(self.time(halves + later) <= times for later in (1, 2))
         return (days.astype("M8[M]") if self.unit == "month" else days).astype(np.int64)
 
     def time(self, counts: np.ndarray) -> np.ndarray:
@@ -76,11 +79,15 @@ class Step:
             return counts
         if self.unit == "business_day":
             counts = np.busday_offset(_EPOCH, counts).astype(np.int64)
+        elif self.unit == "half_month":
+            counts = _first_days(counts // 2) + np.where(counts % 2, self.middle - 1, -int(self.month_end))
         elif self.unit == "month":
-            counts = (counts + self.month_end).astype("M8[M]").astype("M8[D]").astype(
-                np.int64
-            ) - self.month_end
+            counts = _first_days(counts + self.month_end) - self.month_end
         return counts * DAY
+
+
+def _first_days(months: np.ndarray) -> np.ndarray:
+    return months.astype("M8[M]").astype("M8[D]").astype(np.int64)
 
 
 @lru_cache(maxsize=64)
@@ -94,6 +101,9 @@ def step_of(alias: str) -> Step:
             return Step(offset.freqstr, "day", offset.n * (7 if isinstance(offset, offsets.Week) else 1))
         if type(offset) is offsets.BusinessDay:
             return Step(offset.freqstr, "business_day", offset.n)
+        if isinstance(offset, offsets.SemiMonthBegin | offsets.SemiMonthEnd):
+            end = isinstance(offset, offsets.SemiMonthEnd)
+            return Step(offset.freqstr, "half_month", offset.n, end, offset.day_of_month)
         if type(offset) in _MONTHLY:
             months, end = _MONTHLY[type(offset)]
             return Step(offset.freqstr, "month", offset.n * months, end)
@@ -125,6 +135,8 @@ def infer_step(gaps: np.ndarray, local: np.ndarray) -> Step:
     gap = usual(gaps)
     if _on_some_weekdays(gaps, gap, local):
         return step_of("D")
+    if step := _twice_a_month(gaps, local):
+        return step
     if (gaps == gap).mean() < 0.5 and gap < 20 * DAY:
         # A logger's stamps wander by a few seconds around a round step.
         middle = int(np.median(gaps))
@@ -157,6 +169,18 @@ def _on_some_weekdays(gaps: np.ndarray, gap: int, local: np.ndarray) -> bool:
     if len(gaps) < 10 or not DAY - HOUR <= gap <= 6 * DAY + HOUR or gaps.min() < DAY - HOUR:
         return False
     return 1 < len(np.unique(midnights(local) // DAY % 7)) < 5
+
+
+def _twice_a_month(gaps: np.ndarray, local: np.ndarray) -> Step | None:
+    """Unlike rows every 14 or 15 days, these keep to two days of the month."""
+    if not 12.5 * DAY < np.median(gaps) < 17.5 * DAY or len(np.unique(np.round(gaps / DAY))) == 1:
+        return None
+    times = pd.DatetimeIndex(midnights(local).view("M8[us]"))
+    shares = pd.Series(np.where(times.is_month_end, 31, times.day)).value_counts(normalize=True)[:2]
+    first, second = shares.index.min(), shares.index.max()
+    if shares.sum() < 0.6 or shares.min() < 0.2 or not 13 <= second - first <= 17:
+        return None
+    return step_of(f"SME-{first}" if second > 27 else f"SMS-{second}")
 
 
 def _monthly(dates: np.ndarray, months: int) -> Step:

@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from forecast_pipeline.series.clean_series import CleanSeries
+from forecast_pipeline.series.clean_series import CleanSeries, categorical
 
 
 def summarize(series: CleanSeries) -> dict[str, Any]:
@@ -26,6 +26,8 @@ def summarize(series: CleanSeries) -> dict[str, Any]:
         "first_values": measured["y"].head(3).tolist(),
         "past_covariates": list(series.past_covariates),
         "future_covariates": list(series.future_covariates),
+        "static_covariates": list(series.static_covariates),
+        "categorical_covariates": categorical(series.frame),
         "compare_with": list(series.named("compared")),
         "repairs": [asdict(repair) for repair in series.repairs],
     }

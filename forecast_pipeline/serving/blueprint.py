@@ -64,5 +64,6 @@ def forecaster_of(member: Member) -> Forecaster:
 def columns_read(reading: ReadSettings) -> tuple[object, ...]:
     """What decides which quantities a model sees, as opposed to how a file spells them."""
     covariates = reading.past_covariates, reading.future_covariates, reading.weather_file is None
+    kinds = reading.static_covariates, sorted(reading.categorical_covariates)
     grid = reading.timezone, reading.resample_by, reading.open_times
-    return reading.target, reading.series_id, covariates, grid, bool(reading.cumulative)
+    return reading.target, reading.series_id, covariates, kinds, grid, bool(reading.cumulative)

@@ -78,10 +78,7 @@ class Fitted:
         frame.attrs["fallback_reasons"] = {
             n: r for n, r in zip(windows.ids, blended.reasons, strict=True) if r
         }
-        reading = self.card.blueprint.reading
-        frame.attrs["warnings"] = notices(
-            self.anchor, windows, reading.past_covariates + reading.future_covariates
-        )
+        frame.attrs["warnings"] = notices(self.anchor, windows)
         frame.attrs["repairs"] = [dataclasses.asdict(repair) for repair in windows.repairs]
         return frame
 

@@ -6,16 +6,15 @@ from forecast_pipeline.models.anchor import Anchor
 from forecast_pipeline.series.messages import listing
 from forecast_pipeline.series.windows import Windows
 
-ALWAYS = ("interpolated", "extended", "old_rows")
+ALWAYS = ("interpolated", "extended", "old_rows", "not_learnt")
 IF_RECENT = ("bad_readings", "meter_resets", "level_shifts")
 
 
-def notices(anchor: Anchor, windows: Windows, covariates: tuple[str, ...]) -> list[str]:
-    """`covariates` are the names of the past ones, then of the future ones."""
+def notices(anchor: Anchor, windows: Windows) -> list[str]:
     recent = windows.end[:, None] - 1 - np.arange(windows.layout.lookback)
     kinds = ALWAYS + IF_RECENT * bool(np.isnan(windows.trusted[recent]).any())
     found = [repair.detail for repair in windows.repairs if repair.kind in kinds]
-    if not covariates:
+    if not (covariates := windows.layout.columns):
         return found
     low, high = np.concatenate([inputs.bounds for inputs in anchor.inputs(windows, windows.end)], axis=1)
     for index, name in enumerate(covariates):

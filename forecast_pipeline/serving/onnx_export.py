@@ -5,6 +5,7 @@ import io
 import json
 import logging
 import warnings
+from dataclasses import asdict
 from pathlib import Path
 from typing import cast
 
@@ -124,6 +125,7 @@ def export_onnx(model: Fitted, path: Path) -> float:
     optimizer.fold_constants(program.model)
     optimizer.remove_unused_nodes(program.model)
     program.model.metadata_props["series"] = json.dumps(learnt.ids)
+    program.model.metadata_props["covariates"] = json.dumps([asdict(own) for own in layout.covariates])
     with files.atomic(path) as temporary, torch.no_grad():
         temporary.write_bytes(program.model_proto.SerializeToString())
         exported = runtime.InferenceSession(temporary).run(None, checked)[0]

@@ -30,6 +30,7 @@ PRESETS = Path(__file__).parents[1] / "presets"
 FIELDS = {field.name: field for field in dataclasses.fields(Settings)}
 SEARCHABLE = {field.name for field in dataclasses.fields(Recipe)}
 USABLE = (*(field.name for field in dataclasses.fields(OutputSettings)), *SPELLING, "as_of")
+COLUMNS = ("target", "time", "series_id")  # each names one or several
 WHOLE_NUMBERS = {name for name in SEARCHABLE if FIELDS[name].type in (int, int | None)} | {"lookback"}
 
 
@@ -152,10 +153,10 @@ def _as_typed(name: str, value: Any) -> Any:
     if get_origin(kind) is tuple and isinstance(value, str | int | float):
         value = [value]
     if isinstance(value, list | tuple):
-        return [_as_text(item) for item in value] if kind == tuple[str, ...] or name == "time" else value
+        return [_as_text(item) for item in value] if kind == tuple[str, ...] or name in COLUMNS else value
     if kind in (int, int | None) and isinstance(value, bool):
         raise UserError(f"`{name}` is {value}. Give a whole number.")
-    return _as_text(value) if kind == str | None or name in ("time", "pretrained") else value
+    return _as_text(value) if kind == str | None or name in (*COLUMNS, "pretrained") else value
 
 
 def _as_text(value: Any) -> Any:

@@ -16,11 +16,11 @@ from forecast_pipeline.search.space import Range
 from forecast_pipeline.series.assembling import build_windows, series_bounds, series_times
 from forecast_pipeline.series.clean import clean
 from forecast_pipeline.series.clean_series import CleanSeries
+from forecast_pipeline.series.covariates import unlearnt
 from forecast_pipeline.series.fallback import assumes_perfect_weather
 from forecast_pipeline.series.layout import LayoutSettings, plan_layout
 from forecast_pipeline.series.learnt import deviations
 from forecast_pipeline.series.loading import Source, load_rows
-from forecast_pipeline.series.messages import listing
 from forecast_pipeline.series.origins import Origins, OriginSettings, plan_origins, whole_windows
 from forecast_pipeline.series.reading import RawSeries, read, source_files
 from forecast_pipeline.series.reading.sources import require_small
@@ -62,9 +62,7 @@ def raw_series(step: Step) -> Artifact:
         raw = read(dataset.source, reading)
         if source_hash(dataset.source) != data_hash:
             raise UserError(f"{dataset.source} changed while it was read. Run again once it is complete.")
-        found = {name: getattr(raw, name) for name in ("target", "time", "series_id", "day_first")}
-        # A zone that came with the rows sets the calendar, also for later rows that come in another.
-        found["timezone"] = reading.timezone if raw.timezone == "UTC" else raw.timezone
+        found = raw.found(reading)
         records.write(folder, "series", raw)
         records.write(folder, "origin", Provenance(data_hash, dataclasses.replace(reading, **found)))
         return {"rows": len(raw.frame), "data_hash": data_hash, **found}
@@ -238,17 +236,15 @@ def _plan(
     sampling: OriginSettings,
 ) -> tuple[Windows, Origins]:
     split = split_rows(series_times(series), splitting)
-    built = build_windows(series, plan_layout(series, _training_targets(series, split), shape), weather)
+    layout = plan_layout(series, _training_targets(series, split), shape, weather)
+    built = build_windows(series, layout, weather)
     origins = plan_origins(built, split, splitting, sampling)
     if origins.cut_off:
         built = dataclasses.replace(built, border=origins.refit_stops)
     # Gaps are filled, so a covariate that is missing in the last training row has had no value yet.
-    unlearnt = np.isnan(built.inputs[origins.fold_stops[0, split.train_end > 0] - 1, 1:]).all(axis=0)
-    if names := list(compress((*series.past_covariates, *series.future_covariates), unlearnt)):
-        raise UserError(
-            f"The covariate {listing(names)} has no values in the training rows, so nothing can be learnt "
-            "from it. Give its history, or leave it out."
-        )
+    blank = np.isnan(built.inputs[origins.fold_stops[0, split.train_end > 0] - 1, 1:]).all(axis=0)
+    if names := list(compress(layout.columns, blank)):
+        raise UserError(unlearnt(names))
     return built, origins
 
 

@@ -78,11 +78,16 @@ def _blueprint(old: dict[str, Any]) -> dict[str, Any]:
             "settings": old["pretrained"] | as_then if own["name"] == "chronos" else {},
         }
 
+    covariates = [
+        {"name": name, "role": role}
+        for role in ("past", "future")
+        for name in old["reading"][f"{role}_covariates"]
+    ]
     members = [member(own) for own in old["members"]]
     return {key: value for key, value in old.items() if key not in ("pretrained", "init_from")} | {
         "members": members,
         "reading": old["reading"] | AS_READ,
-        "layout": old["layout"] | {"inputs": old["layout"]["inputs"] | AS_GIVEN},
+        "layout": old["layout"] | {"inputs": old["layout"]["inputs"] | AS_GIVEN, "covariates": covariates},
         "output": old["output"] | {"own_limits": False},
         "chosen_until": max(old["chosen_until"].values()),
     }
@@ -102,7 +107,12 @@ def _split_weights(folder: Path) -> None:
         }
 
     layout = Layout(
-        **shape | {"harmonics": tuple(shape["harmonics"]), "inputs": InputSettings(**shape["inputs"])}
+        **shape
+        | {
+            "harmonics": tuple(shape["harmonics"]),
+            "inputs": InputSettings(**shape["inputs"]),
+            "covariates": (),
+        }
     )
     sizes = {"share": 1, "error": layout.horizon} | dict.fromkeys(
         ("mean", "deviation"), feature_count(layout)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from forecast_pipeline.errors import UserError, suggestion
-from forecast_pipeline.series.reading import SUFFIXES
+from forecast_pipeline.series.reading import is_series_file, plain_first, unpacked_name
 from forecast_pipeline.settings import Settings, read_toml, resolve
 from forecast_pipeline.storage.artifacts import Artifacts
 from forecast_pipeline.storage.trial_cache import TrialCache
@@ -103,7 +103,7 @@ class Project:
     def sources(self, name: str) -> list[Path]:
         """The file that a dataset's TOML names, or else the files that bear its name."""
         named = [Path(str(layer["file"])) for layer in self.layers(name) if "file" in layer]
-        return named[-1:] or [path for path in self._entries(name) if path.suffix != ".toml"]
+        return named[-1:] or plain_first([path for path in self._entries(name) if path.suffix != ".toml"])
 
     def frame_path(self, name: str) -> Path:
         """Where a DataFrame's rows are kept: apart from the user's files, so that it replaces none."""
@@ -122,7 +122,7 @@ class Project:
             path
             for path in sorted(self.data.glob("*"))
             if not path.name.lower().startswith((".", "_", "~$", "readme"))
-            and (path.suffix == ".toml" or path.suffix.lower() in SUFFIXES or path.is_dir())
+            and (path.suffix == ".toml" or is_series_file(path) or path.is_dir())
             and name in (None, safe_name(path))
         ]
 
@@ -148,9 +148,8 @@ def absolute_paths(layer: Mapping[str, Any], base: Path) -> dict[str, Any]:
 
 def safe_name(path: Path) -> str:
     """A name that is one folder in `output/` and a valid Dagster partition key."""
-    name = re.sub(r'[|,\[\]/\\:*?"<>\x00-\x1f]|\.{2,}', "_", path.name if path.is_dir() else path.stem).strip(
-        "._ "
-    )
+    name = path.name if path.is_dir() else unpacked_name(path).stem
+    name = re.sub(r'[|,\[\]/\\:*?"<>\x00-\x1f]|\.{2,}', "_", name).strip("._ ")
     return (
         f"dataset {name}".strip()
         if not name or name in RESERVED_NAMES or name.lower().startswith(("readme", "~$"))

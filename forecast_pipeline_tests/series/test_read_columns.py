@@ -78,7 +78,7 @@ def test_several_numeric_columns_need_a_target():
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"past_covariates": ("sky",)}, "'clear' in column 'sky' is not a number"),
+        ({"categorical_covariates": ("sky",)}, "'sky' is in `categorical_covariates`, but in none of"),
         ({"future_covariates": ("LOAD",)}, "target 'load' cannot be"),
         ({"past_covariates": ("temp",), "future_covariates": ("temp",)}, "named twice"),
         ({"future_covariates": ("wind",)}, "no column 'wind'"),

@@ -26,7 +26,7 @@ MISSING = (
         "<na>",
     ),
     *("null", "none", "nil", "missing", "\\n", "#n/a", "#nv", "#div/0!", "#value!", "#ref!", "#num!"),
-    *("#name?", "#null!"),
+    *("#name?", "#null!", "unavailable", "unknown"),
 )
 CURRENCY = "[$€£¥₹]"
 NUMBER = (
@@ -35,12 +35,14 @@ NUMBER = (
 
 _MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 WEEKDAY = r"(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? +"
+WEEK = r"(?:w|wk|week|kw|cw)[-_. ]?"
 _DATES = (
     r"\d{1,4}[-/.]\d{1,2}[-/.]\d{2,4}(?:[ t_,:].*)?",
     r"\d{4}[-/.]\d{1,2}[-/.]\d(?:[ t_,].*)?",
     r"\d{1,2} \d{1,2} \d{4}(?: .*)?|\d{4} \d{1,2} \d{1,2}(?: .*)?",
     r"\d{8}[ t_:-]\d.*",
     r"\d{4}(?:[-/]| ?-?[qmw])\d{1,2}|\d{1,2}[-/]\d{4}|q\d[- /]?\d{4}",
+    rf"\d{{4}}[-/_ ]*{WEEK}\d\d?|{WEEK}\d\d?[-/., ]+\d{{4}}",
     r"\d{4}年.*",
     rf"(?:\d{{1,4}}(?:st|nd|rd|th)?[-/. ]*)?{_MONTH}[-/., ]*\d.*|\d{{4}}[-/ ]?{_MONTH}",
 )

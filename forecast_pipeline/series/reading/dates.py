@@ -8,9 +8,11 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from forecast_pipeline.series.reading.cells import WEEKDAY, plain
+from forecast_pipeline.series.reading.cells import WEEK, WEEKDAY, plain
+from forecast_pipeline.series.reading.table import sample
 
 NO_TIME = np.datetime64("NaT", "us")
+PERIODS_A_DAY = (24, 48, 96, 144, 288)
 _CLOCK = r"(?:\d{1,2}(?::\d\d){1,2}(?:[.,]\d+)?|\d{1,2}(?:\.\d\d){1,2})(?: ?[ap]m)?|\d{1,2} ?[ap]m"
 _ZONE = r"z|(?:utc|gmt)? ?[-+]\d\d?(?::?\d\d)?|[a-z]{3,4}"
 _STAMP = rf"^(?P<date>.*?)(?:(?:^|[ t_,]+|:)(?P<clock>{_CLOCK}) ?(?P<zone>{_ZONE})?)?$"
@@ -73,8 +75,6 @@ def from_text(cells: pd.Series) -> list[Stamps]:
     (date_codes, dates), clock, offset = _parts(cells)
     dates = _with_dashes(dates)
     certain = _first_fit(dates, _CERTAIN)
-    weeks = dates.str.fullmatch(r"\d{4}-w-\d+").to_numpy()
-    certain[weeks] = _first_fit(dates[weeks] + "-1", ("%G-w-%V-%u",))
     open_ = np.isnat(certain) & dates.str.fullmatch(r"\d+-\d+-\d+").to_numpy()
     readings = []
     for order, formats in _ORDERS.items() if open_.any() else [(None, ())]:
@@ -82,6 +82,36 @@ def from_text(cells: pd.Series) -> list[Stamps]:
         days[open_] = _first_fit(dates[open_], formats)
         readings.append(Stamps(days[date_codes] + clock, offset, order=order))
     return readings
+
+
+def from_weeks(column: pd.Series, named: bool) -> Stamps | None:
+    """The Mondays of ISO weeks such as 2024-W05, or of 202405 if it is `named` so or cannot be months."""
+    if not _year_and_week(sample(column)).notna().mean().min() > 0.5:
+        return None
+    codes, cells = pd.factorize(column, use_na_sentinel=False)
+    year, week = _year_and_week(pd.Series(cells)).T.to_numpy()
+    text = pd.Series([f"{y:.0f}-{w:.0f}-1" for y, w in zip(year, week, strict=True)])
+    mondays = np.where(week > 0, _first_fit(text, ("%G-%V-%u",)), NO_TIME)
+    if not pd.Series(cells).astype("str").str.contains("(?i)w").any():
+        # Counters pass 53, and the fiscal years 2019-20 and 2020-21 are a year apart.
+        gaps = np.diff(np.unique(mondays[~np.isnat(mondays)]))
+        weekly = len(gaps) and np.median(gaps) <= np.timedelta64(28, "D") and (week > 53).mean() < 0.1
+        if not (weekly and (named or (week > 12).sum() > max(1, 0.05 * len(week)))):
+            return None
+    return Stamps(mondays[codes])
+
+
+def _year_and_week(cells: pd.Series) -> pd.DataFrame:
+    # As a number, week 10 of 2024.10 has lost its zero.
+    text = (
+        cells.astype("str")
+        .str.lower()
+        .str.removesuffix(".0")
+        .str.replace(r"^(\d{4}\.\d)$", r"\g<1>0", regex=True)
+    )
+    year = r"((?:19|20|21)\d\d)"
+    text = text.str.replace(rf"^(?:{WEEK})?(\d\d?)[-/., ]+{year}$", r"\2-\1", regex=True)
+    return text.str.extract(rf"^{year}(?:[-/_ ]*{WEEK}|[-/_. ]|(?=\d\d))(\d\d?)$").astype(float)
 
 
 def clock_times(cells: pd.Series) -> tuple[np.ndarray, np.ndarray | None]:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from forecast_pipeline.errors import UserError, suggestion
 from forecast_pipeline.series.messages import listing
-from forecast_pipeline.series.reading.table import folded
+from forecast_pipeline.series.reading.table import fits
 
 
 def matlab_frame(path: Path, target: str | None) -> pd.DataFrame:
@@ -36,7 +36,7 @@ def matlab_frame(path: Path, target: str | None) -> pd.DataFrame:
         raise UserError(
             f"{path.name} holds no numeric vector or matrix. Save tables with `writetable` as CSV."
         )
-    lengths = {len(v) for name, v in vectors.items() if target is None or folded(name) == folded(target)}
+    lengths = {len(v) for name, v in vectors.items() if target is None or fits(name, target)}
     if len(lengths) != 1:
         cause = f"no variable {target!r}.{suggestion(target, vectors)}" if target else "several series."
         raise UserError(f"{path.name} holds {cause} Name one of {listing(vectors)} with `target`.")

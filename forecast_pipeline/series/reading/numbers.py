@@ -12,7 +12,7 @@ from forecast_pipeline.series.reading.table import Table, is_text, sample
 from forecast_pipeline.series.settings import ReadSettings
 
 _OTHER_MARK = {".": ",", ",": "."}
-_FLAGS = {"true": "1", "false": "0", "yes": "1", "no": "0"}
+FLAGS = {"true": "1", "false": "0", "yes": "1", "no": "0"}
 _EITHER = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
 
 
@@ -36,7 +36,8 @@ def numbers(table: Table, name: str, settings: ReadSettings, repairs: list[Repai
         values = _from_text(table, name, column, settings, repairs)
     elif column.dtype.kind == "M":
         raise UserError(
-            f"Column {name!r} of {table.name} holds times. The target and covariates must be numbers."
+            f"Column {name!r} of {table.name} holds times. The target must be numbers, and a covariate "
+            "numbers or text."
         )
     else:
         values = column.to_numpy(dtype=np.float64, na_value=np.nan)
@@ -80,8 +81,9 @@ def _from_text(
         row = np.argmin(valid)
         raise UserError(
             f"{table.where(row)}: {cells.iloc[row]!r} in column {name!r} is not a number with {mark!r} as "
-            f"`decimal` mark (cells like it: {(~valid).sum():,}). The target and covariates must be numeric. "
-            "Correct it, or list it in `missing_values` if it stands for a missing reading."
+            f"`decimal` mark (cells like it: {(~valid).sum():,}). Correct it, or list it in "
+            "`missing_values` if it stands for a missing reading. A covariate of codes belongs in "
+            "`categorical_covariates`."
         )
     return _cast(text.str.replace(_OTHER_MARK[mark], "").str.replace(",", "."), missing)
 
@@ -101,7 +103,7 @@ def _pattern(mark: str) -> str:
 
 def _bare(cells: pd.Series) -> pd.Series:
     """Without currency and percent signs, blanks between thousands, and an accountant's (1) or 1- for -1."""
-    text = plain(cells).str.lower().replace(_FLAGS).str.replace("−", "-")
+    text = plain(cells).str.lower().replace(FLAGS).str.replace("−", "-")
     text = text.str.replace(rf" ?(?:{CURRENCY}|%) ?|^'", "", regex=True)
     return text.str.replace(r"[ '’](\d{3})", r"\1", regex=True).str.replace(
         r"^\((.+)\)$|^(.+)-$", r"-\1\2", regex=True

@@ -1,93 +1,167 @@
 """Read a source: find its columns, type them, and keep the rows that have a time."""
 
+from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from forecast_pipeline.errors import UserError
+from forecast_pipeline.errors import UserError, suggestion
 from forecast_pipeline.series.clean_series import Repair
-from forecast_pipeline.series.limits import MAX_SERIES, check_size
+from forecast_pipeline.series.limits import MAX_ROWS, MAX_SERIES, check_size
 from forecast_pipeline.series.messages import listing, note
+from forecast_pipeline.series.reading import days, roles
+from forecast_pipeline.series.reading.categories import (
+    covariate_values,
+    joined_labels,
+    one_per_series,
+    series_labels,
+)
 from forecast_pipeline.series.reading.dates import Stamps
 from forecast_pipeline.series.reading.numbers import numbers
 from forecast_pipeline.series.reading.raw_series import RawSeries
-from forecast_pipeline.series.reading.roles import find_series_id, find_target, named_series_id
+from forecast_pipeline.series.reading.series_ids import find_series_ids
 from forecast_pipeline.series.reading.sources import load
-from forecast_pipeline.series.reading.table import Table, folded
+from forecast_pipeline.series.reading.table import Table
 from forecast_pipeline.series.reading.time_columns import find_time
 from forecast_pipeline.series.reading.times import parse_times
-from forecast_pipeline.series.reading.zones import place_in_time
-from forecast_pipeline.series.settings import ReadSettings
+from forecast_pipeline.series.reading.zones import check_zone, place_in_time
+from forecast_pipeline.series.settings import UNNAMED, ReadSettings, as_names, one_or_many
+
+
+@dataclass(frozen=True)
+class _Shape:
+    """What a table's columns are."""
+
+    target: str
+    time: tuple[str, ...]
+    stamps: Stamps | np.ndarray | None
+    ids: tuple[str, ...]
+    others: dict[str, str | None]  # by their names in the frame: covariates, and forecasts to compare with
+    clocks: dict[str, int]  # those of the target, if a row is a day
+    series: dict[str, str]  # those of the target by their series' names, if there is one for each
 
 
 def read(source: Path | pd.DataFrame, settings: ReadSettings) -> RawSeries:
     """The series in a file, a folder of files or a DataFrame. Anything ambiguous is a `UserError`."""
     table = load(source, settings)
     repairs = list(table.repairs)
-    target = table.find(settings.target, "target") if settings.target is not None else None
-    series_id = table.find(settings.series_id, "series_id") if settings.series_id is not None else None
-    covariates = _covariates(table, settings, target)
-
-    taken = {name for name in (target, series_id, *covariates.values()) if name is not None}
-    compared = _compared(table, settings, taken, repairs)
-    taken |= set(compared.values())
-    time = find_time(table, settings, taken)
-    if settings.time is not None and target in time:
-        raise UserError(f"Column {target!r} cannot be both the `target` and the `time`.")
-    if series_id is not None and series_id == target:
-        raise UserError(f"Column {target!r} cannot be both the `target` and the `series_id`.")
-    stamps = parse_times(table, time, settings) if time else None
-    taken |= set(time)
-    if series_id is None:
-        times = stamps.instants if isinstance(stamps, Stamps) else stamps
-        series_id = named_series_id(table, taken) or find_series_id(table, times, target, taken, settings)
-    target = target or find_target(table, taken | {series_id or ""}, settings)
-
-    labels = series_labels(table, series_id) if series_id else _one_label(target, len(table))
-    columns: dict[str, object] = {"unique_id": labels}
-    timezone = None
-    if isinstance(stamps, Stamps):
-        columns["ds"], columns["local"], timezone = place_in_time(
-            stamps, labels.codes, settings.timezone, repairs
-        )
-    else:
-        columns["ds"] = _step_numbers(table, time, stamps, labels.codes)
-    columns["y"] = numbers(table, target, settings, repairs)
-    for role, name in (covariates | compared).items():
-        columns[role] = (
-            np.full(len(table), np.nan) if name is None else numbers(table, name, settings, repairs)
-        )
+    shape = _find_shape(table, settings, repairs)
+    labels = series_labels(table, shape.ids) if shape.ids else _one_label(shape.target, len(table))
+    sources = list(shape.clocks or shape.series.values() or [shape.target])
+    check_size(len(table) * len(sources), MAX_ROWS, f"values in {table.name}", "Keep only the recent rows.")
+    values = [numbers(table, name, settings, repairs) for name in sources]
+    columns: dict[str, np.ndarray | pd.Categorical] = {"unique_id": labels, "y": values[0]}
+    for role, name in shape.others.items():
+        parse = numbers if role.startswith("compared:") else covariate_values
+        columns[role] = np.full(len(table), np.nan) if name is None else parse(table, name, settings, repairs)
+        if name and role.startswith("static:"):
+            columns[role] = one_per_series(table, name, columns[role], labels)
     columns["file"] = _one_label(table.name, len(table)) if table.files is None else table.files
     columns["line"] = table.lines
 
-    frame = pd.DataFrame(columns, copy=False)
+    # Until the end, the index holds the table's rows.
+    frame, stamps, timezone = pd.DataFrame(columns, copy=False), shape.stamps, None
     if isinstance(stamps, Stamps):
-        frame = _without(frame, np.isnat(stamps.instants), table, "time", repairs)
+        timezone = check_zone(settings.timezone) or stamps.zone
+        readings = None
+        if shape.clocks:
+            readings = days.from_columns(np.column_stack(values), shape.clocks, stamps, timezone, repairs)
+        elif not settings.merge_duplicates:
+            readings = days.from_order(table, values[0], stamps, labels.codes, timezone, repairs)
+        if readings:
+            frame, stamps = _by_reading(frame, readings), readings.stamps
+        given = timezone if stamps.offset is None else settings.timezone
+        times, local, timezone = place_in_time(stamps, frame["unique_id"].array.codes, given, repairs)
+        frame.insert(1, "ds", times)
+        frame.insert(2, "local", local)
+    else:
+        frame.insert(1, "ds", _step_numbers(table, shape.time, stamps, labels.codes))
+    if shape.series:
+        frame = _by_column(frame, dict(zip(shape.series, values, strict=True)), bool(shape.ids))
+    if isinstance(stamps, Stamps):
+        frame = _without(frame, frame["ds"].isna().to_numpy(), table, "time", repairs)
     frame = _without(frame, frame["unique_id"].isna().to_numpy(), table, "series_id", repairs)
     order = stamps.order if isinstance(stamps, Stamps) else None
     return RawSeries(
-        frame=frame,
-        target=target,
+        frame=frame.reset_index(drop=True),
+        target=shape.target,
         timezone=timezone,
-        time=time,
-        series_id=series_id,
+        time=shape.time,
+        series_id=one_or_many(shape.ids),
         day_first={"day": True, "month": False}.get(order or "", settings.day_first),
         past_covariates=tuple(settings.past_covariates),
         future_covariates=tuple(settings.future_covariates),
+        static_covariates=tuple(settings.static_covariates),
+        wide=settings.targets if shape.series else (),
         repairs=tuple(repairs),
     )
 
 
-def series_labels(table: Table, name: str) -> pd.Categorical:
-    """A column as names of series, in sorted order; missing where the cell is empty."""
-    codes, found = pd.factorize(table.columns[name])
-    check_size(len(found), MAX_SERIES, f"series in column {name!r}", "Check `series_id`, or split the file.")
-    names = [str(label).removesuffix(".0") if isinstance(label, float) else str(label) for label in found]
-    return pd.Categorical(pd.array([label or None for label in names], dtype="str")).take(
-        codes, allow_fill=True
+def _find_shape(table: Table, settings: ReadSettings, repairs: list[Repair]) -> _Shape:
+    wanted = settings.targets
+    targets = tuple(filter(None, map(table.match, wanted)))
+    wide = len(wanted) > 1 or (not targets and "*" in "".join(wanted))
+    clocks = {} if wide or targets else days.clock_columns(table)
+    # Beside such columns, a name that none has is that of their quantity, unless it looks like a slip.
+    if (
+        not wide
+        and not targets
+        and wanted
+        and (not clocks or (wanted != (UNNAMED,) and suggestion(wanted[0], table.columns)))
+    ):
+        raise UserError(table.lacks(wanted[0], "target"))
+    ids = tuple(dict.fromkeys(table.find(name, "series_id") for name in as_names(settings.series_id)))
+    others = roles.covariate_columns(table, settings, targets)
+    taken = {name for name in (*targets, *ids, *others.values()) if name is not None}
+    others |= roles.compared_columns(table, settings, taken, repairs)
+    taken |= set(filter(None, others.values()))
+
+    time = find_time(table, settings, taken | set(clocks))
+    for setting, names in (("time", time if settings.time else ()), ("series_id", ids)):
+        if both := set(targets) & set(names):
+            raise UserError(
+                f"Column {listing(sorted(both))} cannot be both the `target` and the `{setting}`."
+            )
+    stamps = parse_times(table, time, settings) if time else None
+    if clocks and not (isinstance(stamps, Stamps) and days.are_dates(stamps.wall)):
+        if wanted:
+            raise UserError(table.lacks(wanted[0], "target"))
+        clocks = {}
+    taken |= {*time, *clocks}
+    if settings.series_id is None:
+        times = stamps.instants if isinstance(stamps, Stamps) else stamps
+        # A store's number may both name its series and describe it.
+        static = {name for role, name in others.items() if role.startswith("static:")}
+        ids = find_series_ids(table, times, targets or tuple(clocks), taken - static, settings)
+    taken |= set(ids)
+    if (wide or clocks) and settings.compare_with:
+        raise UserError("`compare_with` needs the target in one column, with a row for each time and series.")
+    if wide:
+        return _Shape(UNNAMED, time, stamps, ids, others, {}, roles.target_columns(table, taken, settings))
+    name = next(iter(targets or wanted), None) or (
+        UNNAMED if clocks else roles.find_target(table, taken, settings)
     )
+    return _Shape(name, time, stamps, ids, others, clocks, {})
+
+
+def _by_reading(frame: pd.DataFrame, readings: days.Readings) -> pd.DataFrame:
+    """What a day's row says of a past covariate, such as its mean temperature, is known only at its end."""
+    frame = frame.take(readings.rows).assign(y=readings.values)
+    early = frame.index.duplicated("last")
+    return frame.assign(**{name: frame[name].mask(early) for name in frame if name.startswith("past:")})
+
+
+def _by_column(frame: pd.DataFrame, values: dict[str, np.ndarray], has_ids: bool) -> pd.DataFrame:
+    """The frame once for each column of the target."""
+    check_size(len(values), MAX_SERIES, "series in the columns of `target`", "Name fewer.")
+    names, y = pd.Categorical(list(values)).repeat(len(frame)), [own[frame.index] for own in values.values()]
+    frame = frame.take(np.tile(np.arange(len(frame)), len(values)))
+    labels = (
+        joined_labels([frame["unique_id"].array, names], "`series_id` and `target`") if has_ids else names
+    )
+    return frame.assign(unique_id=labels, y=np.concatenate(y))
 
 
 def _one_label(name: str, rows: int) -> pd.Categorical:
@@ -98,41 +172,6 @@ def _one_label(name: str, rows: int) -> pd.Categorical:
 def _one_category(name: str) -> pd.CategoricalDtype:
     """Making one is a noticeable share of a single forecast's time."""
     return pd.CategoricalDtype([name])
-
-
-def _covariates(table: Table, settings: ReadSettings, target: str | None) -> dict[str, str | None]:
-    """The source column of each covariate; None for one that only the weather file has."""
-    named = [*settings.past_covariates, *settings.future_covariates]
-    columns: dict[str, str | None] = {
-        f"past:{name}": table.find(name, "past_covariates") for name in settings.past_covariates
-    }
-    for name in settings.future_covariates:
-        columns[f"future:{name}"] = (
-            table.match(name) if settings.weather_file else table.find(name, "future_covariates")
-        )
-    sources = [table.match(name) or folded(name) for name in named]
-    if len(set(sources)) < len(sources):
-        twice = sorted({name for name in sources if sources.count(name) > 1})
-        raise UserError(f"{listing(twice)} is named twice in `past_covariates` and `future_covariates`.")
-    if target in sources:
-        raise UserError(
-            f"The target {target!r} cannot be one of the `past_covariates` or `future_covariates`."
-        )
-    return columns
-
-
-def _compared(table: Table, settings: ReadSettings, taken: set[str], repairs: list[Repair]) -> dict[str, str]:
-    """The source column of each forecast to compare with. See `CleanSeries.require_compared`."""
-    columns: dict[str, str] = {}
-    for name in settings.compare_with:
-        if (column := table.match(name)) is None:
-            note(repairs, "not_compared", 1, table.lacks(name, "compare_with"))
-        elif column in taken:
-            detail = f"Column {column!r} is in `compare_with`, so it cannot also be the target or an input."
-            note(repairs, "not_compared", 1, detail)
-        elif column not in columns.values():
-            columns[f"compared:{name}"] = column
-    return columns
 
 
 def _step_numbers(
@@ -167,4 +206,4 @@ def _without(
             f"in on every row, or name another column with `{setting}`."
         )
     note(repairs, f"no_{setting}", lacking.sum(), f"Rows with an empty `{setting}` cell were dropped.")
-    return frame[~lacking].reset_index(drop=True)
+    return frame[~lacking]

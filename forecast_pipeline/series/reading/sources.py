@@ -1,6 +1,8 @@
 """One table from a file, a folder of files or a DataFrame."""
 
 import re
+import tempfile
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +17,7 @@ from forecast_pipeline.series.reading.header import find_table
 from forecast_pipeline.series.reading.matlab import matlab_frame
 from forecast_pipeline.series.reading.table import Table, distinct_names
 from forecast_pipeline.series.reading.text_file import text_cells
+from forecast_pipeline.series.reading.unpacking import Unpacker, unpacked_name
 from forecast_pipeline.series.reading.workbook import workbook_table
 from forecast_pipeline.series.settings import ReadSettings
 
@@ -32,8 +35,28 @@ def source_files(path: Path) -> list[Path]:
         raise UserError(f"There is no file or folder {str(path)!r}.{suggestion(path.name, near)}")
     if not path.is_dir():
         return [path]
-    files = [file for file in path.iterdir() if file.is_file() and file.suffix.lower() in SUFFIXES]
-    return sorted((file for file in files if not file.name.lower().startswith(_NOT_DATA)), key=_name_order)
+    return _series_files(file for file in path.iterdir() if file.is_file())
+
+
+def is_series_file(path: Path) -> bool:
+    """By its name. An archive may hold one."""
+    inner = unpacked_name(path)
+    return inner.suffix.lower() in SUFFIXES or (inner != path and not inner.suffix[1:].isalpha())
+
+
+def plain_first(paths: list[Path]) -> list[Path]:
+    """Without the packed copies, or the archive of the download, that lie beside plain files."""
+    plain = {path.name.lower() for path in paths if unpacked_name(path) == path}
+
+    def adds_rows(inner: Path) -> bool:
+        return not plain or (inner.suffix.lower() in SUFFIXES and inner.name.lower() not in plain)
+
+    return [path for path in paths if path.name.lower() in plain or adds_rows(unpacked_name(path))]
+
+
+def _series_files(files: Iterable[Path]) -> list[Path]:
+    kept = (file for file in files if is_series_file(file) and not file.name.lower().startswith(_NOT_DATA))
+    return plain_first(sorted(kept, key=_name_order))
 
 
 def require_small(source: Path, files: list[Path]) -> None:
@@ -64,10 +87,25 @@ def _path_table(source: Path, settings: ReadSettings) -> Table:
         if not files:
             raise UserError(f"The folder {str(path)!r} holds no file that ends in {', '.join(SUFFIXES)}.")
         require_small(path, files)
-        tables = [_file_table(file, settings) for file in files]
+        with tempfile.TemporaryDirectory(prefix="forecast-pipeline-") as spare:
+            tables = [_file_table(file, settings) for file in _unpacked(files, Unpacker(Path(spare)))]
     except OSError as error:
         raise UserError(f"{str(path)!r} cannot be read: {error}.") from error
     return tables[0] if len(tables) == 1 else _stacked(path.name, tables)
+
+
+def _unpacked(files: list[Path], unpacker: Unpacker) -> list[Path]:
+    """An archive is read as a folder is."""
+    plain = []
+    for file in files:
+        held = unpacker.files(file)
+        if len(held) != 1:
+            held = _series_files(held)
+        if not held:
+            raise UserError(f"{file.name} holds no file that ends in {', '.join(SUFFIXES)}.")
+        plain += held
+    require_small(files[0], plain)
+    return plain
 
 
 def _file_table(path: Path, settings: ReadSettings) -> Table:
@@ -75,11 +113,11 @@ def _file_table(path: Path, settings: ReadSettings) -> Table:
     if suffix in _PARQUET:
         return _frame_table(path.name, _parquet_frame(path))
     if suffix == ".mat":
-        return _frame_table(path.name, matlab_frame(path, settings.target))
+        return _frame_table(path.name, matlab_frame(path, settings.first_target))
     if suffix in _WORKBOOKS:
         table = workbook_table(path, settings)
     else:
-        table = find_table(path.name, *text_cells(path, settings.decimal), settings.target)
+        table = find_table(path.name, *text_cells(path, settings.decimal), settings.first_target)
     if table is None:
         raise UserError(f"{path.name} has no rows of data: no column holds numbers or dates.")
     return table
@@ -94,6 +132,14 @@ def _parquet_frame(path: Path) -> pd.DataFrame:
             return file.read().to_pandas()
     except pa.ArrowException as error:
         raise UserError(f"{path.name} cannot be read as Parquet: {error}") from error
+
+
+def arrow_frame(stream: pa.RecordBatchReader) -> pd.DataFrame:
+    batches, rows = [], 0
+    for batch in stream:
+        check_size(rows := rows + len(batch), MAX_ROWS, "rows or more in the table", _SHORTEN)
+        batches.append(batch)
+    return pa.Table.from_batches(batches, stream.schema).to_pandas()
 
 
 def _frame_table(name: str, frame: pd.DataFrame) -> Table:

@@ -1,5 +1,6 @@
 """Named columns from any source, before their meaning is known."""
 
+import re
 import unicodedata
 from dataclasses import dataclass
 
@@ -54,6 +55,11 @@ class Table:
 
 def folded(name: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", name).split()).casefold()
+
+
+def fits(name: str, pattern: str) -> bool:
+    """Only `*` is special, since names often hold brackets."""
+    return re.fullmatch(".*".join(map(re.escape, folded(pattern).split("*"))), folded(name)) is not None
 
 
 def distinct_names(names: list[str]) -> list[str]:

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from forecast_pipeline.errors import UserError
+from forecast_pipeline.series.limits import MAX_ROWS, check_size
 from forecast_pipeline.series.messages import place
 
 _ENCODINGS = ["utf_8", "utf_16", "gb18030", "cp1252"]
@@ -23,6 +24,7 @@ _NUMBER_WITH_COMMA = re.compile(r"-?[\d.\s]*\d(,\d+)*(\.\d+)?")
 
 def text_cells(path: Path, decimal: str | None) -> tuple[pd.DataFrame, str | None]:
     """The cells, indexed by line number, and the separator. Short lines are padded with empty cells."""
+    _require_few_lines(path)
     content = _as_utf8(path)
     lines = [line for line in content[:_SAMPLE_BYTES].decode(errors="ignore").splitlines() if line.strip()]
     body = [line for line in lines if not line.startswith("#")]
@@ -46,6 +48,12 @@ def text_cells(path: Path, decimal: str | None) -> tuple[pd.DataFrame, str | Non
             f"{place(path.name, cells.index[opened.argmax()])} opens a quote that is never closed."
         )
     return cells, None if separator == _ONE_COLUMN else separator
+
+
+def _require_few_lines(path: Path) -> None:
+    """Before any is parsed. Each row may have an empty line after it, so the exact count comes later."""
+    if path.stat().st_size > 2 * MAX_ROWS and (lines := path.read_bytes().count(b"\n")) > 2.1 * MAX_ROWS:
+        check_size(lines, MAX_ROWS, f"rows in {path.name}", "Keep only the recent rows.")
 
 
 def _as_utf8(path: Path) -> bytes:

@@ -9,9 +9,9 @@ import pandas as pd
 from forecast_pipeline.errors import UserError
 from forecast_pipeline.series.messages import listing
 from forecast_pipeline.series.reading.cells import CLOCK, DATE, NUMBER, looks_like, mostly
-from forecast_pipeline.series.reading.dates import from_datetimes, from_numbers, from_text
+from forecast_pipeline.series.reading.dates import from_datetimes, from_numbers, from_text, from_weeks
 from forecast_pipeline.series.reading.table import Table, folded, is_text, sample
-from forecast_pipeline.series.settings import ReadSettings
+from forecast_pipeline.series.settings import ReadSettings, as_names
 
 _PART_NAMES = {
     "year": "year|yr|yy|yyyy|jahr|année|annee|año|ano|年|年份",
@@ -45,6 +45,10 @@ def part_of(name: str) -> str | None:
     return next((part for part, names in _PART_NAMES.items() if re.fullmatch(names, text)), None)
 
 
+def names_weeks(name: str) -> bool:
+    return re.search(r"week|woche|semaine|semana|wk|ww|\b[ck]w\b|周", words(name)) is not None
+
+
 def holds_dates(column: pd.Series) -> bool:
     if not is_text(column):
         return column.dtype.kind == "M"
@@ -60,13 +64,12 @@ def holds_clock(column: pd.Series) -> bool:
 def find_time(table: Table, settings: ReadSettings, taken: set[str]) -> tuple[str, ...]:
     """The columns that give the time, none of them among `taken`. Empty if there are none."""
     if settings.time is not None:
-        given = (settings.time,) if isinstance(settings.time, str) else settings.time
-        return tuple(table.find(name, "time") for name in given)
+        return tuple(table.find(name, "time") for name in as_names(settings.time))
 
     free = {name: column for name, column in table.columns.items() if name not in taken}
     if "ds" in free:
         return ("ds",)
-    parts = _parts(table, settings.target)
+    parts = _parts(table, settings.targets)
     dates = [name for name, column in free.items() if holds_dates(column)]
     clocks = [name for name, column in free.items() if name not in dates and holds_clock(column)]
     named = [name for name in free if name not in dates + clocks and _is_named_time(name, free[name])]
@@ -97,13 +100,13 @@ def find_time(table: Table, settings: ReadSettings, taken: set[str]) -> tuple[st
     return (*date, *clock)
 
 
-def _parts(table: Table, target: str | None) -> dict[str, str]:
+def _parts(table: Table, targets: tuple[str, ...]) -> dict[str, str]:
     """The first column for each part of a date. Such columns may be covariates as well."""
     parts: dict[str, str] = {}
     has_max = any(words(name) == "max" for name in table.columns)
     for name in table.columns:
         part = "minute" if words(name) == "mm" and "hour" in parts else part_of(name)
-        if part and folded(name) != folded(target or "") and not (has_max and words(name) == "min"):
+        if part and folded(name) not in map(folded, targets) and not (has_max and words(name) == "min"):
             parts.setdefault(part, name)
     return parts
 
@@ -116,6 +119,8 @@ def _needs_clock(column: pd.Series, spelt_out: bool) -> bool:
 
 
 def _is_named_time(name: str, column: pd.Series) -> bool:
+    if names_weeks(name) and from_weeks(column, named=True):
+        return True
     is_time_name = _TIME_NAME.fullmatch(words(name)) is not None
     if not is_time_name and part_of(name) not in ("quarter", "month", "week", "day"):
         return False
@@ -123,13 +128,29 @@ def _is_named_time(name: str, column: pd.Series) -> bool:
     if not mostly(cells, NUMBER):
         # An unknown notation, to be refused by name. Bare names of weekdays or months are only labels.
         return mostly(cells, r".*\d.*")
-    # "T" is as often a temperature.
-    return name != "T" if is_time_name else mostly(cells, r"\d{6}|\d{8}|\d{4}\.\d\d")
+    if not is_time_name:
+        return mostly(cells, r"\d{6}|\d{8}|\d{4}\.\d\d")
+    # These letters as often stand for a temperature.
+    return name != "T" and (words(name) not in ("t", "ts", "dt") or _counts_on(column))
+
+
+def _counts_on(column: pd.Series) -> bool:
+    """Whether numbers run one way, as times do, or else visit evenly spaced values equally often."""
+    text = column.str.replace(",", ".") if is_text(column) else column
+    values = pd.to_numeric(text, errors="coerce").dropna().to_numpy(dtype=float)
+    distinct, counts = np.unique(values, return_counts=True)
+    if len(distinct) < 3:
+        return False
+    rises, falls, gaps = (np.diff(values) > 0).sum(), (np.diff(values) < 0).sum(), np.diff(distinct)
+    even = np.isclose(gaps, gaps.min()).mean() > 0.9 and (counts == np.median(counts)).mean() > 0.8
+    return bool(even or min(rises, falls) <= 0.1 * (rises + falls) or distinct[0] > 1e4)
 
 
 def _seems_a_time(column: pd.Series) -> bool:
     """Whether a first column with no telling name holds times, which must not be passed over."""
     cells = column.iloc[:200]
+    if from_weeks(cells, named=False):
+        return True
     if is_text(cells) and not mostly(cells, NUMBER):
         return mostly(cells, r".*\b(?:19|20)\d\d\b.*") and cells.nunique() > 0.5 * len(cells)
     values = pd.to_numeric(cells, errors="coerce").to_numpy(dtype=float, na_value=np.nan)

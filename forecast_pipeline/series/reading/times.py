@@ -14,7 +14,13 @@ from forecast_pipeline.series.reading.cells import is_missing, mostly
 from forecast_pipeline.series.reading.dates import Stamps
 from forecast_pipeline.series.reading.numbers import is_numeric, numbers
 from forecast_pipeline.series.reading.table import Table, is_text, sample
-from forecast_pipeline.series.reading.time_columns import holds_clock, holds_dates, part_of, words
+from forecast_pipeline.series.reading.time_columns import (
+    holds_clock,
+    holds_dates,
+    names_weeks,
+    part_of,
+    words,
+)
 from forecast_pipeline.series.settings import ReadSettings
 from forecast_pipeline.series.step import regularity
 
@@ -97,9 +103,11 @@ def _column_readings(table: Table, name: str, years: bool) -> list[Stamps]:
     column = table.columns[name]
     if column.dtype.kind == "M":
         return [dates.from_datetimes(column)]
+    if is_text(column) and (stamps := dates.from_iso(column)):
+        return [stamps]
+    if stamps := dates.from_weeks(column, names_weeks(name)):
+        return [stamps]
     if is_text(column):
-        if stamps := dates.from_iso(column):
-            return [stamps]
         # 2024.01 is a month, though it reads as a number.
         dotted_month = mostly(sample(column), r"\d{4}\.(?:0\d|1[0-2])") and not years
         if dotted_month or holds_dates(column) or not is_numeric(column, ReadSettings()):
@@ -123,7 +131,8 @@ def _from_parts(table: Table, parts: dict[str | None, str]) -> Stamps:
     year = part("year")
     if "week" in parts:
         weeks = pd.DataFrame({"year": year, "week": part("week")}).fillna(0).astype(int).astype("str")
-        return dates.from_text(weeks["year"] + "-w" + weeks["week"])[0]
+        stamps = dates.from_weeks(weeks["year"] + "-w" + weeks["week"], named=True)
+        return stamps or Stamps(np.full(len(table), dates.NO_TIME))
     year = np.where(year < 100, year + np.where(year < 69, 2000, 1900), year)
     month = 3 * part("quarter") - 2 if "quarter" in parts and "month" not in parts else part("month")
     days = pd.to_datetime(pd.DataFrame({"year": year, "month": month, "day": part("day")}), errors="coerce")
@@ -135,7 +144,7 @@ def _clock_from_parts(table: Table, parts: dict[str | None, str]) -> np.ndarray:
     if "period" in parts:
         # Markets number the equal periods of a day; the day on which the clocks go back has a few more.
         periods = _plain_numbers(table, parts["period"])
-        count = next((n for n in (24, 48, 96, 144, 288) if n - 1 <= np.nanmax(periods) <= 1.05 * n), np.nan)
+        count = next((n for n in dates.PERIODS_A_DAY if n - 1 <= np.nanmax(periods) <= 1.05 * n), np.nan)
         seconds += (periods - (np.nanmin(periods) > 0)) * 86_400 / count
     for part in _SECONDS.keys() & parts.keys():
         values = _plain_numbers(table, parts[part])

@@ -27,15 +27,15 @@ def workbook_table(path: Path, settings: ReadSettings) -> Table | None:
         raise UserError(f"{path.name} cannot be read as a workbook: {error}. Save it again.") from error
 
     found = {
-        name: find_table(path.name, _cells(rows), None, settings.target)
+        name: find_table(path.name, _cells(rows), None, settings.first_target)
         for name, rows in sheets.items()
         if rows
     }
     tables = {name: table for name, table in found.items() if table is not None}
     # Cover sheets and notes hold a number or two, but no series.
     tables = {name: table for name, table in tables.items() if len(table) > 3} or tables
-    if settings.target is not None:
-        tables = {name: table for name, table in tables.items() if table.match(settings.target)} or tables
+    if (target := settings.first_target) is not None:
+        tables = {name: table for name, table in tables.items() if table.match(target)} or tables
     if len(tables) > 1:
         raise UserError(f"{path.name} has tables on the sheets {listing(tables)}. Name one with `sheet`.")
     return next(iter(tables.values()), None)

@@ -19,8 +19,7 @@ def place_in_time(
 
     `series` tells apart rows that may share a time. Without it, a repeated hour is its second pass.
     """
-    if timezone is not None:
-        _check_zone(timezone)
+    check_zone(timezone)
     if stamps.offset is not None:
         zone = timezone or stamps.zone or "UTC"
         times = as_times(stamps.instants.view(np.int64), zone)
@@ -51,9 +50,11 @@ def _second_pass(wall: np.ndarray, series: np.ndarray | None, unclear: np.ndarra
     )
 
 
-def _check_zone(timezone: str) -> None:
+def check_zone(timezone: str | None) -> str | None:
+    if timezone is None:
+        return None
     try:
-        zoneinfo.ZoneInfo(timezone)
+        return zoneinfo.ZoneInfo(timezone).key
     except (zoneinfo.ZoneInfoNotFoundError, ValueError, OSError) as error:
         raise UserError(
             f"`timezone` {timezone!r} is not an IANA zone such as 'Europe/Berlin'."

@@ -7,6 +7,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from forecast_pipeline.api.explaining import explain
     from forecast_pipeline.api.fitting import fit
     from forecast_pipeline.api.inspecting import inspect
     from forecast_pipeline.api.predicting import load, predict
@@ -26,6 +27,7 @@ __all__ = [
     "Model",
     "Result",
     "UserError",
+    "explain",
     "fit",
     "inspect",
     "load",
@@ -43,6 +45,7 @@ _HOMES = {
     "Result": "api.result",
     "InputWarning": "errors",
     "UserError": "errors",
+    "explain": "api.explaining",
     "fit": "api.fitting",
     "inspect": "api.inspecting",
     "load": "api.predicting",

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from forecast_pipeline.cli import forecasting, operating
+from forecast_pipeline.cli import forecasting, operating, predicting
 from forecast_pipeline.cli.options import ProjectFolder
 
 app = typer.Typer(
@@ -39,7 +39,8 @@ def _start(
 for command in (
     forecasting.run,
     forecasting.inspect,
-    forecasting.predict,
+    predicting.predict,
+    predicting.explain,
     forecasting.settings,
     operating.ui,
     operating.retrain,

@@ -3,7 +3,6 @@
 import json
 import sys
 import time as clock
-import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -23,12 +22,10 @@ from forecast_pipeline.cli.options import (
     project_of,
     settings_of,
 )
-from forecast_pipeline.errors import InputWarning, UserError
+from forecast_pipeline.errors import UserError
 
 if TYPE_CHECKING:
     from forecast_pipeline.api.datasets import Request
-
-OUTPUT_SUFFIXES = (".csv", ".parquet")
 
 
 def run(
@@ -158,57 +155,8 @@ def inspect(
         printing.reading(summary)
 
 
-def predict(
-    context: typer.Context,
-    dataset: Annotated[
-        str, typer.Argument(metavar="DATASET", help="A dataset, or a saved model.", show_default=False)
-    ],
-    file: Annotated[
-        Path | None,
-        typer.Argument(metavar="[FILE]", help="Rows to use instead of the dataset's.", show_default=False),
-    ] = None,
-    output: Annotated[Path | None, option("--output", "PATH", "Write to a .csv or .parquet file.")] = None,
-    weather: Annotated[
-        Path | None, option("--weather", "FILE", "Weather forecasts with issue times.")
-    ] = None,
-    as_of: Annotated[
-        str | None, option("--as-of", "TIME", "The moment of the forecast. By default now.")
-    ] = None,
-    assignments: Assignments = None,
-    project: ProjectFolder = None,
-) -> None:
-    """Forecast from the newest rows. Trains nothing."""
-    from forecast_pipeline.api import predicting
-    from forecast_pipeline.cli import printing
-    from forecast_pipeline.storage import files
-
-    home = project_of(context, project)
-    if output is not None:
-        _require_writable(output, [*filter(None, (file, weather)), *home.inputs()])
-    given = settings_of(assignments) | ({} if as_of is None else {"as_of": as_of})
-    with warnings.catch_warnings(action="ignore", category=InputWarning):
-        frame = predicting.predict(dataset, file, project=home.root, weather=weather, **given)
-    printing.cautions(frame.attrs)
-    if frame.attrs.get("in_sample"):
-        print("Warning: the model was trained on these times, so this is no test of it.", file=sys.stderr)
-    if output is None:
-        printing.forecast(frame)
-    else:
-        (files.write_csv if output.suffix.lower() == ".csv" else files.write_parquet)(frame, output)
-        print(f"Wrote {len(frame):,} rows to {output}")
-
-
 def settings() -> None:
     """List every setting with its default."""
     from forecast_pipeline.settings.reference import reference_page
 
     print(reference_page(), end="")
-
-
-def _require_writable(output: Path, inputs: list[Path]) -> None:
-    if output.is_dir() or output.suffix.lower() not in OUTPUT_SUFFIXES:
-        raise UserError(f"--output is {str(output)!r}. Give a file that ends in .csv or .parquet.")
-    path = output.resolve()
-    for source in inputs:
-        if source.resolve() in (path, path.parent):
-            raise UserError(f"--output would write over the rows in {source}. Give another path.")

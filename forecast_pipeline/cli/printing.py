@@ -13,12 +13,12 @@ from rich.text import Text
 from forecast_pipeline.api.result import Result
 from forecast_pipeline.series.messages import listing, meters
 from forecast_pipeline.serving.blueprint import Card
-from forecast_pipeline.storage import files, records
+from forecast_pipeline.storage import records
 from forecast_pipeline.storage.versions import Versions
 
 SCORES = {"rmse": "RMSE", "mae": "MAE", "mape": "MAPE %", "smape": "sMAPE %", "mase": "MASE", "r2": "R²"}
 SCORES |= {"pinball": "Pinball", "coverage_80": "In 80%"}
-MOST_ROWS = 60
+MOST_ROWS, MOST_PARTS = 60, 6
 
 
 def result(run: Result) -> None:
@@ -59,14 +59,24 @@ def cautions(about: Mapping[Any, Any]) -> None:
 
 
 def forecast(frame: pd.DataFrame) -> None:
-    """A table for a person, or the whole CSV for a pipe."""
-    if not sys.stdout.isatty():
-        files.spreadsheet_safe(frame).to_csv(sys.stdout, index=False, lineterminator="\n")
-        return
-    shown = frame.drop(columns=["cutoff", "issued_at", "model_version", "fallback"])
-    _table(list(shown), shown.head(MOST_ROWS).to_numpy(), numeric=shown.select_dtypes("float").columns)
-    rest = f" {len(frame) - MOST_ROWS:,} more rows are not shown." if len(frame) > MOST_ROWS else ""
+    rest = _first_rows(frame.drop(columns=["cutoff", "issued_at", "model_version", "fallback"]))
     print(f"From version {frame['model_version'].iloc[0]}.{rest} Save the forecast with --output PATH.")
+
+
+def explanation(frame: pd.DataFrame) -> None:
+    """Each part's size, and the steps too if the parts are few enough to stand side by side."""
+    parts = frame[frame.columns[3:]]
+    shown = frame if frame["unique_id"].nunique() > 1 else frame.drop(columns="unique_id")
+    rest = _first_rows(shown) if parts.shape[1] <= MOST_PARTS else ""
+    sizes = parts.agg(["mean", "min", "max"]).T.loc[parts.abs().mean().sort_values(ascending=False).index]
+    _table(["Part", *(ends := ["Mean", "Lowest", "Highest"])], sizes.itertuples(), numeric=ends)
+    print(f"The parts add up to the forecast.{rest} Save them with --output PATH.")
+
+
+def _first_rows(frame: pd.DataFrame) -> str:
+    """Returns a sentence on the rest."""
+    _table(list(frame), frame.head(MOST_ROWS).to_numpy(), numeric=frame.select_dtypes("float").columns)
+    return f" {len(frame) - MOST_ROWS:,} more rows are not shown." if len(frame) > MOST_ROWS else ""
 
 
 def reading(summary: Mapping[str, Any]) -> None:

@@ -3,6 +3,7 @@
 import dataclasses
 import os
 import warnings
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Self
 
@@ -21,6 +22,7 @@ from forecast_pipeline.series.messages import listing
 from forecast_pipeline.series.settings import SPELLING, ReadSettings
 from forecast_pipeline.series.windows import Windows
 from forecast_pipeline.serving import onnx_export
+from forecast_pipeline.serving.explanation import explain
 from forecast_pipeline.serving.fitted import Fitted
 from forecast_pipeline.serving.updating import update_model
 from forecast_pipeline.settings import plain_values, require_usable, resolve
@@ -44,6 +46,31 @@ class Model(Fitted):
         `frame.attrs["in_sample"]` whether the model was trained on times that it forecasts.
         `as_of` is the moment of the forecast. What is in `frame.attrs["warnings"]` is also warned of.
         """
+        windows, output = self._asked(data, weather, as_of, settings)
+        frame = (self.recalibrated(windows) if recalibrate else self).forecast(windows, output)
+        return self._with_cautions(frame, windows)
+
+    def explain(
+        self,
+        data: Source,
+        *,
+        weather: Source | None = None,
+        as_of: Moment | None = None,
+        series: str | Iterable[object] | None = None,
+        **settings: Any,
+    ) -> pd.DataFrame:
+        """The forecast of `predict`, split into parts that add up to it.
+
+        After `unique_id`, `ds` and `forecast` come `typical_course`, what the `recent_readings` changed, and
+        what each covariate did. `series` names those to explain; by default all.
+        """
+        windows, output = self._asked(data, weather, as_of, settings)
+        names = series if series is None or pd.api.types.is_list_like(series) else [series]
+        return self._with_cautions(explain(self, windows, output, names), windows)
+
+    def _asked(
+        self, data: Source, weather: Source | None, as_of: Moment | None, settings: dict[str, Any]
+    ) -> tuple[Windows, OutputSettings]:
         reading, output = self.card.blueprint.reading, self.card.blueprint.output
         if settings := plain_values(settings):
             require_usable(settings)
@@ -52,15 +79,16 @@ class Model(Fitted):
             reading = dataclasses.replace(
                 reading, **{n: getattr(given, n) for n in SPELLING if n in settings}
             )
-        windows = self.prepare(data, weather, reading, NOW if as_of is None else as_of)
-        frame = (self.recalibrated(windows) if recalibrate else self).forecast(windows, output)
+        return self.prepare(data, weather, reading, NOW if as_of is None else as_of), output
+
+    def _with_cautions(self, frame: pd.DataFrame, windows: Windows) -> pd.DataFrame:
         until = dict(zip(self.anchor.learnt.ids, self.anchor.learnt.until, strict=True))
         cutoffs = zip(windows.ids, windows.times[windows.last], strict=True)
         frame.attrs["in_sample"] = windows.frequency is not None and any(
             cutoff < until.get(name, cutoff) for name, cutoff in cutoffs
         )
         for warning in frame.attrs["warnings"]:
-            warnings.warn(warning, InputWarning, stacklevel=2)
+            warnings.warn(warning, InputWarning, stacklevel=3)
         return frame
 
     def prepare(

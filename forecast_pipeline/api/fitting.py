@@ -32,7 +32,7 @@ def fit(
 
     `weather` holds forecasts of the `future_covariates`, laid out as a `weather_file`.
     """
-    started = time.time()
+    started, data = time.time(), as_source(data)
     with tempfile.TemporaryDirectory(prefix="forecast-pipeline-") as folder:
         project = Project(Path(folder))
         if weather is not None:

@@ -80,7 +80,8 @@ def _first_rows(frame: pd.DataFrame) -> str:
 
 
 def reading(summary: Mapping[str, Any]) -> None:
-    by = f", by {summary['series_id']}" if summary["series_id"] else ""
+    ids = summary["series_id"] or ()
+    by = f", by {ids if isinstance(ids, str) else ' + '.join(ids)}" if ids else ""
     facts = {
         "Target": summary["target"],
         "Time": " + ".join(summary["time"]) or "none: the rows are taken in order",
@@ -95,6 +96,9 @@ def reading(summary: Mapping[str, Any]) -> None:
         "First values": ", ".join(f"{value:.10g}" for value in summary["first_values"]),
         "Past covariates": ", ".join(summary["past_covariates"]),
         "Future covariates": ", ".join(summary["future_covariates"]),
+        "Static covariates": ", ".join(summary.get("static_covariates", ())),
+        "Categories": ", ".join(summary.get("categorical_covariates", ())),
+        "Compared with": ", ".join(summary["compare_with"]),
         "Weather issues": summary.get("weather_issues"),
         "Repairs": None if summary["repairs"] else "none",
     }

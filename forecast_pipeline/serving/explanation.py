@@ -23,12 +23,16 @@ from forecast_pipeline.serving.notices import notices
 
 TYPICAL, RECENT, OTHERS = "typical_course", "recent_readings", "other_covariates"
 SECONDS, FEWEST_FORECASTS, MOST_FORECASTS = 15.0, 8, 128  # rough CPU seconds, and the forecasts they may buy
-SECONDS_PER_ROW = 2e-7  # of laying out the rows, whatever the model
+SECONDS_PER_CALL, SECONDS_PER_VALUE = 0.02, 1e-7  # of laying out the rows, whatever the model
 MOST_EXACT = 5  # covariates of which every order is tried
 
 
 def explain(
-    model: Fitted, windows: Windows, output: OutputSettings, series: Iterable[object] | None = None
+    model: Fitted,
+    windows: Windows,
+    output: OutputSettings,
+    series: Iterable[object] | None = None,
+    seconds: float | None = None,
 ) -> pd.DataFrame:
     """`unique_id`, `ds`, `forecast`, and then the parts that add up to it."""
     origins = windows.end[_places(windows, series)]
@@ -40,8 +44,8 @@ def explain(
     def forecast(typical: Columns) -> np.ndarray:
         return model.blend(inputs.windows_with(typical), origins, output).point if typical else real.point
 
-    cost = len(origins) * model.cost(windows) + SECONDS_PER_ROW * windows.inputs.size
-    affordable = int(np.clip(SECONDS / cost, FEWEST_FORECASTS, MOST_FORECASTS))
+    cost = len(origins) * model.cost(windows) + SECONDS_PER_CALL + SECONDS_PER_VALUE * windows.inputs.size
+    affordable = int(np.clip((seconds or SECONDS) / cost, FEWEST_FORECASTS, MOST_FORECASTS))
     parts = dict.fromkeys(covariates, np.zeros_like(real.point))
     if 2 * len(unusual) > affordable:
         ranked = sorted(unusual, key=lambda name: -_linear_effect(model, inputs, unusual[name]))

@@ -11,6 +11,7 @@ from forecast_pipeline.series.layout import LayoutSettings
 from forecast_pipeline.series.origins import OriginSettings
 from forecast_pipeline.series.settings import ReadSettings
 from forecast_pipeline.series.split import SplitSettings
+from forecast_pipeline.settings.backtest import BacktestSettings
 from forecast_pipeline.settings.operation import OperationSettings
 
 
@@ -36,5 +37,6 @@ class Settings(
     ChampionSettings,
     ComputeSettings,
     OperationSettings,
+    BacktestSettings,
 ):
     pass

@@ -15,6 +15,7 @@ from forecast_pipeline.series.layout import LayoutSettings
 from forecast_pipeline.series.origins import OriginSettings
 from forecast_pipeline.series.settings import ReadSettings
 from forecast_pipeline.series.split import SplitSettings
+from forecast_pipeline.settings.backtest import BacktestSettings
 from forecast_pipeline.settings.joined import DatasetSettings, Settings
 from forecast_pipeline.settings.operation import OperationSettings
 
@@ -31,6 +32,7 @@ SECTIONS: dict[str, tuple[type, ...]] = {
     "Search": (SearchSettings,),
     "Compute": (ComputeSettings,),
     "Operation": (OperationSettings,),
+    "Backtest": (BacktestSettings,),
     "Other": (Settings,),
 }
 LIMITS = {"ge": "≥", "gt": ">", "le": "≤", "lt": "<"}

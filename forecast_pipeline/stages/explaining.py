@@ -4,14 +4,15 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from forecast_pipeline.evaluation.settings import OutputSettings
-from forecast_pipeline.schema import changed, part
 from forecast_pipeline.series.issuing import NOW
 from forecast_pipeline.serving.explanation import explain
 from forecast_pipeline.serving.fitted import Fitted
 from forecast_pipeline.stages.deployment import current_windows
+from forecast_pipeline.stages.forecast import output_of
 from forecast_pipeline.storage.artifacts import Artifact
 from forecast_pipeline.storage.project import Dataset
+
+SECONDS = 0.5  # every report pays them
 
 
 def explained_forecast(dataset: Dataset, forecast: Artifact, series: Sequence[str]) -> pd.DataFrame | None:
@@ -22,9 +23,8 @@ def explained_forecast(dataset: Dataset, forecast: Artifact, series: Sequence[st
     model, as_of = Fitted.load(folder), dataset.settings.as_of or NOW
     blueprint = model.card.blueprint
     windows = current_windows(dataset, forecast.source("clean_series"), blueprint, as_of)
-    output = OutputSettings(**(changed(blueprint.output) | changed(part(dataset.settings, OutputSettings))))
     frame, issued = (
-        explain(model, windows, output, series),
+        explain(model, windows, output_of(dataset, blueprint), series, SECONDS),
         pd.read_parquet(forecast.path / "forecast.parquet"),
     )
     return frame if frame["ds"].tolist() == issued["ds"][issued["unique_id"].isin(series)].tolist() else None

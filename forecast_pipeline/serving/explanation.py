@@ -16,6 +16,7 @@ from forecast_pipeline.errors import UserError, suggestion
 from forecast_pipeline.evaluation.settings import OutputSettings
 from forecast_pipeline.forecasters.base import forecast_all
 from forecast_pipeline.forecasters.baselines import Linear
+from forecast_pipeline.series.layout import Layout
 from forecast_pipeline.series.typical import Columns, TypicalInputs
 from forecast_pipeline.series.windows import Windows
 from forecast_pipeline.serving.fitted import Fitted
@@ -36,7 +37,7 @@ def explain(
 ) -> pd.DataFrame:
     """`unique_id`, `ds`, `forecast`, and then the parts that add up to it."""
     origins = windows.end[_places(windows, series)]
-    covariates, real = _covariates(model, windows), model.blend(windows, origins, output)
+    covariates, real = _covariates(windows.layout), model.blend(windows, origins, output)
     inputs = TypicalInputs(windows, origins, list(covariates.values()))
     unusual = {name: columns for name, columns in covariates.items() if inputs.differ(columns)}
 
@@ -68,10 +69,7 @@ def explain(
     frame.attrs["fallback_reasons"] = {
         name: why for name, why in zip(names, real.reasons, strict=True) if why
     }
-    reading = model.card.blueprint.reading
-    frame.attrs["warnings"] = notices(
-        model.anchor, windows, reading.past_covariates + reading.future_covariates
-    )
+    frame.attrs["warnings"] = notices(model.anchor, windows)
     return frame
 
 
@@ -95,13 +93,14 @@ def shapley_values(
     return [total / len(orders) for total in totals]
 
 
-def _covariates(model: Fitted, windows: Windows) -> dict[str, Columns]:
-    """By the name of each one's part."""
-    reading, holidays = model.card.blueprint.reading, ("holidays",) * bool(windows.layout.inputs.holidays)
-    taken = ("unique_id", "ds", "forecast", TYPICAL, RECENT, OTHERS, *holidays)
-    given = (*reading.past_covariates, *reading.future_covariates)
-    names = (*(f"{name} (covariate)" if name in taken else name for name in given), *holidays)
-    return {name: frozenset({column}) for column, name in enumerate(names, 1)}
+def _covariates(layout: Layout) -> dict[str, Columns]:
+    """By the name of each one's part. A static one never changes, and so belongs to the typical course."""
+    holidays = {"holidays": frozenset({layout.past + layout.future})} if layout.inputs.holidays else {}
+    taken, found = ("unique_id", "ds", "forecast", TYPICAL, RECENT, OTHERS, *holidays), {}
+    for own in (own for own in layout.covariates if own.role != "static"):
+        columns = frozenset(column for column, name in enumerate(layout.columns, 1) if name == own.name)
+        found[f"{own.name} (covariate)" if own.name in taken else own.name] = columns
+    return found | holidays
 
 
 def _joined(covariates: Iterable[Columns]) -> Columns:

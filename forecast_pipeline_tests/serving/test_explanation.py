@@ -22,14 +22,15 @@ SALES = np.array([0, 1, 1, 0, 0, 0])
 
 @pytest.fixture(scope="module")
 def rows():
-    """Two shops. `forecast` is a covariate without effect, and `calm` never changes."""
+    """Two shops. `sale` is text, `forecast` is a covariate without effect, and `calm` never changes."""
 
     def shop(seed):
         frame, random = hourly_load(700, seed), np.random.default_rng(seed + 10)
         degrees = np.r_[random.normal(0, 5, 700 - HORIZON), COMING]
         sale = np.r_[random.random(700 - HORIZON) < 0.1, SALES]
         load = (frame["load"] + PER_DEGREE * degrees + PER_SALE * sale)[:-HORIZON]
-        others = {"forecast": random.normal(size=700), "calm": 1.0}
+        others = {"forecast": random.normal(size=700), "calm": 1.0, "size": seed}
+        sale = np.where(sale, "half price", "none")
         return frame.assign(shop=f"shop {seed}", load=load, temperature=15 + degrees, sale=sale, **others)
 
     return pd.concat([shop(0), shop(1)], ignore_index=True)
@@ -38,6 +39,7 @@ def rows():
 @pytest.fixture(scope="module")
 def model(rows):
     columns = {"future_covariates": ["temperature", "sale", "calm"], "past_covariates": ["forecast"]}
+    columns |= {"static_covariates": ["size"]}
     with pytest.warns(UserWarning, match="perfect weather"):
         return fp.fit(rows, target="load", series_id="shop", **columns, **QUICK | {"trials": 1})
 
@@ -114,7 +116,9 @@ def test_the_command_explains_the_series_that_it_is_asked_for(model, rows, tmp_p
     assert main([*command, "shop 1", "--output", str(tmp_path / "parts.parquet")]) == 0
     parts, whole = pd.read_parquet(tmp_path / "parts.parquet"), model.explain(rows)[HORIZON:]
     assert set(parts["unique_id"]) == {"shop 1"}
-    np.testing.assert_allclose(parts.iloc[:, 2:], whole.iloc[:, 2:], atol=1e-3)
+    np.testing.assert_allclose(parts.iloc[:, 2:], model.explain(rows, series="shop 1").iloc[:, 2:], atol=1e-9)
+    # In a batch of another size, rounding can tip a value over one tree's threshold.
+    np.testing.assert_allclose(parts.iloc[:, 2:], whole.iloc[:, 2:], atol=0.1)
     assert main([*command, "shop1"]) == 2 and "Did you mean 'shop 1'?" in capsys.readouterr().err
 
 

@@ -8,6 +8,7 @@ from forecast_pipeline.models.features import course, cycles_ago, weekday
 from forecast_pipeline.series.layout import Layout
 
 RIDGE, MOST_STEPS = 0.02, 8
+ANALOGUES = 11  # the guesses and the doubts together
 
 
 def analogues(batch: Batch, layout: Layout) -> tuple[list[Tensor], list[Tensor]]:

@@ -121,7 +121,7 @@ class PerLead(nn.Module):
 
     def forward(self, summary: Tensor, features: Tensor, noise: Tensor | float = 0.0) -> Tensor:
         """(batch, leads, 1 + quantiles): the mean, then the quantiles, in the anchor's usual errors."""
-        features = features * self.gains + noise
+        features = features[..., : len(self.relevance)] * self.gains + noise
         hidden = functional.silu(self.features(features) + SUMMARY_GAIN * self.summary(summary)[:, None])
         output = self.output(hidden + functional.silu(self.hidden(hidden)))
         # Positive gaps keep the quantiles in order. Their common factor spans a night's width and a peak's.

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from forecast_pipeline.models.analogues import analogues
+from forecast_pipeline.models.analogues import ANALOGUES, analogues
 from forecast_pipeline.models.batches import Batch
 from forecast_pipeline.models.features import GUIDES, course, cycles_ago, harmonics, weekday
 from forecast_pipeline.series.layout import PROFILE_CYCLES, Layout
@@ -42,9 +42,6 @@ def lead_features(batch: Batch, guides: Tensor, base: Tensor, layout: Layout) ->
         if period:
             same_time, off = _same_time(target, period, count, layout)
             values, changes = values + same_time, changes + off
-    if layout.future:
-        guesses, doubts = analogues(batch, layout)
-        values, changes = values + guesses, changes + doubts
     lead = torch.arange(1, layout.horizon + 1).float()[None]
     columns = [
         *(value - base for value in values),
@@ -56,6 +53,11 @@ def lead_features(batch: Batch, guides: Tensor, base: Tensor, layout: Layout) ->
     ]
     numbers = torch.stack([column.expand_as(base) for column in columns], dim=2)
     others = [*_calendar(batch.clock, layout), *_covariates(batch, layout)]
+    if layout.future:
+        guesses, doubts = analogues(batch, layout)
+        others.append(
+            torch.stack([c.expand_as(base) for c in (*(g - base for g in guesses), *doubts)], dim=2)
+        )
     return torch.cat([numbers, *(part.expand(-1, layout.horizon, -1) for part in others)], dim=2)
 
 
@@ -63,6 +65,11 @@ def lead_features(batch: Batch, guides: Tensor, base: Tensor, layout: Layout) ->
 def feature_count(layout: Layout) -> int:
     guides = torch.zeros(1, layout.horizon, GUIDES)
     return lead_features(Batch.blank(layout), guides, guides[..., 0], layout).shape[2]
+
+
+def head_feature_count(layout: Layout) -> int:
+    """The analogues come last and are for the trees alone: a head leans on them, and learns less."""
+    return feature_count(layout) - (ANALOGUES if layout.future else 0)
 
 
 def _mean(values: Tensor, steps: int) -> Tensor:

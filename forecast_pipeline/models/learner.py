@@ -170,7 +170,9 @@ class Learner:
     def _loss(self, batch: Batch, given: Tensor, target: Tensor) -> Tensor:
         recipe, network, head = self.recipe, self.network, self.network.head
         if isinstance(head, PerLead):
-            noise = torch.randn(given.shape, generator=self.generator, device=self.device)
+            noise = torch.randn(
+                (*given.shape[:2], len(head.relevance)), generator=self.generator, device=self.device
+            )
             predicted = head(self._drop(network.read(batch)[0]), given, recipe.feature_noise * noise)
         else:
             predicted, target = network.emit(batch, given, self._drop)[..., None], target[:, : network.leads]

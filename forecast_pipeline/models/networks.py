@@ -11,7 +11,7 @@ from forecast_pipeline.models.batches import Batch
 from forecast_pipeline.models.features import harmonics
 from forecast_pipeline.models.heads import Correction, Direct, Known, PerLead
 from forecast_pipeline.models.layers import Blind, Encoder, Pool, Recurrent, SideBySide
-from forecast_pipeline.models.lead_features import Leads, feature_count
+from forecast_pipeline.models.lead_features import Leads, head_feature_count
 from forecast_pipeline.models.recipe import Structure
 from forecast_pipeline.series.layout import Layout
 
@@ -68,7 +68,7 @@ class Network(nn.Module):
         channels = 1 + layout.past + layout.future
         self.body, size = BODIES[structure.model](structure.patch_length * channels + context, structure)
         self.head: nn.Module = (
-            PerLead(size, feature_count(layout), structure.head_width)
+            PerLead(size, head_feature_count(layout), structure.head_width)
             if structure.per_lead
             else (Correction if structure.anchor else Direct)(size, context, self.leads, layout)
         )

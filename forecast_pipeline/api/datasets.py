@@ -1,7 +1,7 @@
-"""From what a caller names (a dataset, a file or a DataFrame, with settings) to a dataset of a project."""
+"""From what a caller names (a dataset, a file, a URL or a table, with settings) to a dataset of a project."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,6 +9,7 @@ from typing import Any
 import pandas as pd
 
 from forecast_pipeline.errors import UserError
+from forecast_pipeline.remote.addresses import is_url, shown
 from forecast_pipeline.schema import part
 from forecast_pipeline.search.workers import resolve_device
 from forecast_pipeline.series.loading import Source, as_pandas, as_path, write_frame
@@ -18,7 +19,14 @@ from forecast_pipeline.settings import plain_values, resolve
 from forecast_pipeline.stages.data import check_task
 from forecast_pipeline.storage import files
 from forecast_pipeline.storage.project import Dataset, Project, absolute_paths, safe_name
-from forecast_pipeline.storage.registration import Registration, plan_experiment, plan_registration
+from forecast_pipeline.storage.registration import (
+    Registration,
+    Rows,
+    name_for,
+    plan_experiment,
+    plan_registration,
+    stands_for,
+)
 
 
 def as_overrides(settings: Mapping[str, Any]) -> dict[str, Any]:
@@ -27,7 +35,9 @@ def as_overrides(settings: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def dataset_named(project: Project, target: str | os.PathLike[str]) -> str | None:
-    """The dataset that `target` names, by itself or as its TOML. None if it is a series file or folder."""
+    """The dataset that `target` names, by itself or as its TOML. None for a series file, folder or URL."""
+    if is_url(target):
+        return None
     path = as_path(target)
     if str(target) in project.dataset_names():
         return str(target)
@@ -41,19 +51,35 @@ def dataset_named(project: Project, target: str | os.PathLike[str]) -> str | Non
     return str(target)
 
 
+def file_or_url(target: str | os.PathLike[str]) -> Path | str:
+    return target if is_url(target) else as_path(target)
+
+
+def is_new_query(project: Project, name: str, overrides: Mapping[str, Any]) -> bool:
+    """Whether the overrides say what the dataset is, as a file does. One in its TOML they only override."""
+    return "query" in overrides and "query" not in project.layers(name)[1]
+
+
+def unregistered(project: Project, source: Rows, layers: Sequence[Mapping[str, Any]]) -> Dataset:
+    """A file, a URL or a query as a dataset that no TOML names."""
+    settings = resolve(*layers, {"file": source} if is_url(source) else {})
+    if source is None and settings.query is None:
+        raise UserError("Give the rows: a table, a file or a URL, or else `database` and `query`.")
+    return Dataset.of("fit", source if isinstance(source, Path) else None, settings, project)
+
+
 def find_dataset(
     project: Project, target: str | os.PathLike[str], overrides: Mapping[str, Any] | None = None
 ) -> Dataset:
     """A dataset by its name, or by the file that `run` was given."""
     if (name := dataset_named(project, target)) is not None:
         return project.dataset(name, overrides)
-    name = safe_name(Path(target))
-    if name in project.dataset_names():
-        dataset = project.dataset(name, overrides)
-        if dataset.source.resolve() == Path(target).resolve():
-            return dataset
+    name = name_for(source := file_or_url(target))
+    if name in project.dataset_names() and stands_for(project, name, source):
+        return project.dataset(name, overrides)
+    named = shown(source) if is_url(source) else target
     raise UserError(
-        f"{target} is not the file of a dataset in {project.data}. Name the dataset first, then the file."
+        f"{named} is not the file of a dataset in {project.data}. Name the dataset first, then the file."
     )
 
 
@@ -89,9 +115,11 @@ def request(
             raise UserError("Run the DataFrame first. An experiment then takes the name of its dataset.")
         registration = plan_registration(project, project.frame_path(name), overrides, name)
     elif (known := dataset_named(project, data)) is None:
-        registration = plan_registration(project, Path(data).expanduser(), overrides, name)
+        registration = plan_registration(project, file_or_url(data), overrides, name)
     elif name is not None:
         raise UserError(f"{known!r} is a dataset already, and `name` only names a file. Use `experiment`.")
+    elif is_new_query(project, known, overrides):
+        registration = plan_registration(project, None, overrides, known)
     elif experiment is None:
         return Request(project.dataset(known, overrides))
     else:
@@ -104,7 +132,8 @@ def request(
         resolve_device(dataset.settings.device)
     if frame is not None or registration.text is not None:
         try:
-            check_task(dataset.source if frame is None else frame, dataset.settings)
+            with dataset.fetched_apart() as local:
+                check_task(local.source if frame is None else frame, local.settings)
         except UserError as error:
             if frame is None and registration.dropped_flags:
                 raise UserError(

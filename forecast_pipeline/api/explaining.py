@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from forecast_pipeline.api.datasets import as_overrides, find_dataset
-from forecast_pipeline.api.predicting import load
+from forecast_pipeline.api.predicting import given_or_own, load
 from forecast_pipeline.errors import UserError
 from forecast_pipeline.evaluation.settings import OutputSettings
 from forecast_pipeline.schema import changed, part
@@ -40,6 +40,5 @@ def explain(
     model = load(found.versions.deployed())
     if data is None and weather is None:
         usable["as_of"] = found.settings.as_of
-    if model.card.blueprint.reading.weather_file and weather is None:
-        weather = found.settings.weather_file
-    return model.explain(found.source if data is None else data, weather=weather, series=series, **usable)
+    with given_or_own(found, model, data, weather) as (rows, forecasts):
+        return model.explain(rows, weather=forecasts, series=series, **usable)

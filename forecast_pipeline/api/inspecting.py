@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from forecast_pipeline.api.datasets import as_overrides, dataset_named
+from forecast_pipeline.api.datasets import as_overrides, dataset_named, file_or_url, unregistered
 from forecast_pipeline.schema import part
 from forecast_pipeline.series.clean import clean
 from forecast_pipeline.series.loading import Source, as_pandas
@@ -15,25 +15,29 @@ from forecast_pipeline.series.reading import read
 from forecast_pipeline.series.settings import ReadSettings
 from forecast_pipeline.series.summary import summarize
 from forecast_pipeline.series.weather_file import read_weather
-from forecast_pipeline.settings import resolve
 from forecast_pipeline.storage.project import Project
 from forecast_pipeline.storage.registration import own_settings
 
 
 def inspect(data: Source, *, project: str | os.PathLike[str] = ".", **settings: Any) -> dict[str, Any]:
-    """How `run` would read a file, a DataFrame or a dataset. It trains nothing and writes nothing."""
+    """How `run` would read a file, a URL, a table or a dataset. It trains nothing and writes nothing."""
     home, overrides = Project(Path(project)), as_overrides(settings)
     data = as_pandas(data)
     if isinstance(data, pd.DataFrame):
-        source, resolved = data, resolve(overrides)
-    elif (name := dataset_named(home, data)) is not None:
-        dataset = home.dataset(name, overrides)
-        source, resolved = dataset.source, dataset.settings
+        dataset = unregistered(home, Path(), [overrides])
+    elif (name := dataset_named(home, data)) is None:
+        source = file_or_url(data)
+        dataset = unregistered(home, source, [own_settings(home, source), overrides])
+    elif "query" in overrides and name not in home.dataset_names():
+        dataset = unregistered(home, None, [overrides])
     else:
-        source = Path(data).expanduser()
-        resolved = resolve(own_settings(home, source), overrides)
+        dataset = home.dataset(name, overrides)
+    with dataset.fetched_apart() as local:
+        rows = data if isinstance(data, pd.DataFrame) else local.source
+        return _describe(rows, part(local.settings, ReadSettings))
 
-    reading = part(resolved, ReadSettings)
+
+def _describe(source: Path | pd.DataFrame, reading: ReadSettings) -> dict[str, Any]:
     raw = read(source, reading)
     series = clean(raw, reading)
     series.require_compared()

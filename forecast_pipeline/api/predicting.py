@@ -3,7 +3,8 @@
 import dataclasses
 import os
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -57,9 +58,20 @@ def predict(
         return _refresh(found, overrides)
     usable = changed(part(found.settings, OutputSettings)) | spelling_of(found) | overrides
     model = load(found.versions.deployed())
-    if model.card.blueprint.reading.weather_file and weather is None:
-        weather = found.settings.weather_file
-    return model.predict(found.source if data is None else data, weather=weather, recalibrate=True, **usable)
+    with given_or_own(found, model, data, weather) as (rows, forecasts):
+        return model.predict(rows, weather=forecasts, recalibrate=True, **usable)
+
+
+@contextmanager
+def given_or_own(
+    dataset: Dataset, model: "Model", data: Source | None, weather: Source | None
+) -> Iterator[tuple[Source, Source | None]]:
+    """The rows and the weather for a model: those that the caller gave, or else the dataset's newest."""
+    rows = dataset.source if data is None else None
+    needs_weather = model.card.blueprint.reading.weather_file and weather is None
+    forecasts = dataset.settings.weather_file if needs_weather else None
+    with dataset.fetched(rows), dataset.fetched(forecasts):
+        yield dataset.source if data is None else data, forecasts or weather
 
 
 def _is_replay(dataset: Dataset) -> bool:
@@ -67,7 +79,8 @@ def _is_replay(dataset: Dataset) -> bool:
     if (as_of := dataset.settings.as_of) in (None, NOW):
         return False
     reading = dataclasses.replace(part(dataset.settings, ReadSettings), **deployed_reading(dataset))
-    raw = read(dataset.source, reading)
+    with dataset.fetched(dataset.source):
+        raw = read(dataset.source, reading)
     return as_it_stood(raw, str(as_of), 0) is not raw
 
 

@@ -107,9 +107,9 @@ def _distinct(requests: list["Request"]) -> list["Request"]:
     by_name: dict[str, Request] = {}
     for wanted in requests:
         dataset, first = wanted.dataset, by_name.setdefault(wanted.dataset.name, wanted).dataset
-        if first.source.resolve() != dataset.source.resolve():
+        if first.source.resolve() != dataset.source.resolve() or first.mirrors != dataset.mirrors:
             raise UserError(
-                f"{first.source} and {dataset.source} would both be the dataset {dataset.name!r}. "
+                f"{first.label} and {dataset.label} would both be the dataset {dataset.name!r}. "
                 "Run one of them on its own, with --name."
             )
     return list(by_name.values())

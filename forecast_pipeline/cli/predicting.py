@@ -23,11 +23,11 @@ DatasetOrModel = Annotated[
     str, typer.Argument(metavar="DATASET", help="A dataset, or a saved model.", show_default=False)
 ]
 Rows = Annotated[
-    Path | None,
+    str | None,
     typer.Argument(metavar="[FILE]", help="Rows to use instead of the dataset's.", show_default=False),
 ]
 Output = Annotated[Path | None, option("--output", "PATH", "Write to a .csv or .parquet file.")]
-Weather = Annotated[Path | None, option("--weather", "FILE", "Weather forecasts with issue times.")]
+Weather = Annotated[str | None, option("--weather", "FILE", "Weather forecasts with issue times.")]
 AsOf = Annotated[str | None, option("--as-of", "TIME", "The moment of the forecast. By default now.")]
 
 
@@ -74,8 +74,8 @@ def _answer(
     ask: Callable[..., "pd.DataFrame"],
     show: Callable[["pd.DataFrame"], None],
     home: "Project",
-    file: Path | None,
-    weather: Path | None,
+    file: str | None,
+    weather: str | None,
     output: Path | None,
 ) -> None:
     """A file if one is asked for, a table for a person, or the whole CSV for a pipe."""
@@ -83,7 +83,7 @@ def _answer(
     from forecast_pipeline.storage import files
 
     if output is not None:
-        _require_writable(output, [*filter(None, (file, weather)), *home.inputs()])
+        _require_writable(output, [*map(Path, filter(None, (file, weather))), *home.inputs()])
     with warnings.catch_warnings(action="ignore", category=InputWarning):
         frame = ask(file, project=home.root, weather=weather)
     printing.cautions(frame.attrs)

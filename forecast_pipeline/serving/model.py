@@ -12,6 +12,7 @@ import pandas as pd
 
 from forecast_pipeline.errors import InputWarning, UserError
 from forecast_pipeline.evaluation.settings import OutputSettings
+from forecast_pipeline.remote.url import downloaded
 from forecast_pipeline.schema import changed, part
 from forecast_pipeline.search.settings import ComputeSettings
 from forecast_pipeline.search.workers import workers_for
@@ -111,9 +112,10 @@ class Model(Fitted):
                 f"This model needs forecasts of {listing(reading.future_covariates)}, and the file that it "
                 "was trained with is not here. Give them as `weather` (--weather on the command line)."
             )
-        series, issued = load_rows(
-            data, reading, blueprint.frequency, weather, as_of, blueprint.layout.inputs.delay
-        )
+        with downloaded(data) as rows, downloaded(weather) as forecasts:
+            series, issued = load_rows(
+                rows, reading, blueprint.frequency, forecasts, as_of, blueprint.layout.inputs.delay
+            )
         windows = build_windows(series, blueprint.layout, issued, as_of)
         if reading.series_id is None and windows.ids == (series.target,):
             # The column matches whatever its case, and must still find its scaler and errors.

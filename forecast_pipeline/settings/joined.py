@@ -18,7 +18,7 @@ from forecast_pipeline.settings.operation import OperationSettings
 @dataclass(frozen=True, kw_only=True)
 class DatasetSettings:
     file: str | None = setting(
-        None, "The series file or folder, from `data/`. By default the one named like the TOML."
+        None, "The series file or folder, from `data/`, or a URL. By default the one named like the TOML."
     )
     preset: str | None = setting(None, "A published recipe to start from.")
     optimizers: tuple[str, ...] = setting(("bo",), "The optimizers that a run compares.")

@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass
 
+from forecast_pipeline.remote.settings import RemoteSettings
 from forecast_pipeline.schema import setting
 
 
 @dataclass(frozen=True, kw_only=True)
-class OperationSettings:
+class OperationSettings(RemoteSettings):
     as_of: str | None = setting(
         None,
         "The moment a forecast is made. By default now, or the rows' own end if they are over a week old.",
@@ -17,7 +18,7 @@ class OperationSettings:
     search_cron: str = setting("0 3 1 * *", "When new rows get a warm-started search. Empty for never.")
     schedule_timezone: str = setting("UTC", "The IANA zone in which the two crons are read.")
     settle_seconds: float = setting(
-        10.0, "How long a file must stay unchanged before a sensor or schedule reads it.", ge=0, le=3600
+        10.0, "How long rows must stay unchanged before a sensor or schedule reads them.", ge=0, le=3600
     )
     gate_origins: int = setting(
         24, "Origins on which a new model must match the deployed one to replace it.", ge=1

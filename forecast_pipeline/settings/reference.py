@@ -9,6 +9,7 @@ import tomlkit
 from forecast_pipeline import forecasters
 from forecast_pipeline.evaluation.settings import ChampionSettings
 from forecast_pipeline.models.recipe import Recipe, Structure
+from forecast_pipeline.remote.settings import RemoteSettings
 from forecast_pipeline.search.optimizers.settings import OptimizerSettings
 from forecast_pipeline.search.settings import ComputeSettings, SearchSettings
 from forecast_pipeline.series.layout import LayoutSettings
@@ -22,6 +23,7 @@ from forecast_pipeline.settings.operation import OperationSettings
 # A setting goes under the first title whose groups have it.
 SECTIONS: dict[str, tuple[type, ...]] = {
     "Dataset": (DatasetSettings,),
+    "Database and URL": (RemoteSettings,),
     "Reading": (ReadSettings,),
     "Task": (LayoutSettings,),
     "Split": (SplitSettings, OriginSettings),

@@ -55,6 +55,11 @@ def source_hash(source: Path) -> str:
 
 
 def raw_series(step: Step) -> Artifact:
+    with step.dataset.fetched(step.dataset.source):
+        return _raw_series(step)
+
+
+def _raw_series(step: Step) -> Artifact:
     dataset = step.dataset
     reading, data_hash = part(dataset.settings, ReadSettings), source_hash(dataset.source)
 
@@ -71,6 +76,11 @@ def raw_series(step: Step) -> Artifact:
 
 
 def clean_series(step: Step) -> Artifact:
+    with step.dataset.fetched(step.dataset.settings.weather_file):
+        return _clean_series(step)
+
+
+def _clean_series(step: Step) -> Artifact:
     raw = step.upstream["raw_series"]
     origin = raw.read("origin", Provenance)
     reading = origin.reading

@@ -17,6 +17,7 @@ from forecast_pipeline.series.step import DAY
 from forecast_pipeline.series.windows import Windows
 from forecast_pipeline.serving.blueprint import Blueprint, Card
 from forecast_pipeline.serving.fitted import Fitted
+from forecast_pipeline.stages import outbox
 from forecast_pipeline.stages.deployment import current_windows, describe_members
 from forecast_pipeline.stages.drift import IssuedForecasts, LiveScore, drift_steps, live_score
 from forecast_pipeline.stages.step import Step
@@ -26,13 +27,15 @@ from forecast_pipeline.storage.project import Dataset
 
 
 def forecast(step: Step) -> Artifact:
-    """Writes `forecast.csv`, keeps the forecast under `issued/`, and scores the earlier ones."""
+    """Writes `forecast.csv` and `output_table`, keeps the forecast in `issued/`, and scores earlier ones."""
     dataset = step.dataset
     with FileLock(dataset.output / ".issuing.lock"):
         artifact = _build(step)
         frame = pd.read_parquet(artifact.path / "forecast.parquet")
         _issued(dataset).keep(frame, artifact.summary["champion"], artifact.fingerprint)
+        outbox.post(dataset, artifact, frame)
         files.write_csv(frame, dataset.output / "forecast.csv")
+        outbox.deliver(dataset)
     return artifact
 
 

@@ -2,15 +2,18 @@
 
 import contextlib
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass
+import tempfile
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from forecast_pipeline.errors import UserError, suggestion
+from forecast_pipeline.remote.addresses import is_url, refuse_secrets, sqlite_file, with_sqlite_file
 from forecast_pipeline.series.reading import is_series_file, plain_first, unpacked_name
 from forecast_pipeline.settings import Settings, read_toml, resolve
 from forecast_pipeline.storage.artifacts import Artifacts
+from forecast_pipeline.storage.mirror import Mirror, mirrors_of
 from forecast_pipeline.storage.trial_cache import TrialCache
 from forecast_pipeline.storage.trial_store import TrialStore
 from forecast_pipeline.storage.versions import Versions
@@ -22,12 +25,44 @@ RESERVED_NAMES = ("trials.duckdb", "index.html")
 
 @dataclass(frozen=True)
 class Dataset:
-    """A series file with the settings of one run."""
+    """A series file with the settings of one run. Stages read remote rows from a local copy."""
 
     name: str
     source: Path
     settings: Settings
     project: "Project"
+    mirrors: Mapping[Path, Mirror] = field(default_factory=dict, compare=False)  # by their copies
+
+    @classmethod
+    def of(cls, name: str, file: Path | None, settings: Settings, project: "Project") -> "Dataset":
+        """`file` is None if the settings give a query or a URL."""
+        rows, weather = mirrors_of(settings, project.output / name / "fetched", has_file=file is not None)
+        if weather:
+            settings = replace(settings, weather_file=str(weather.path))
+        mirrors = {mirror.path: mirror for mirror in (rows, weather) if mirror}
+        return cls(name, file or next(iter(mirrors)), settings, project, mirrors)
+
+    @property
+    def label(self) -> str:
+        """Where its rows are, for messages."""
+        return mirror.source.label if (mirror := self.mirrors.get(self.source)) else str(self.source)
+
+    def fetched(self, path: Path | str | None) -> contextlib.AbstractContextManager[None]:
+        """If `path` is the copy of something remote, it is up to date within this block."""
+        mirror = self.mirrors.get(Path(path)) if path else None
+        return mirror.fetched() if mirror else contextlib.nullcontext()
+
+    @contextlib.contextmanager
+    def fetched_apart(self) -> Iterator["Dataset"]:
+        """The same dataset on temporary copies, for a caller that is to leave nothing in the project."""
+        with tempfile.TemporaryDirectory(prefix="forecast-pipeline-") as folder:
+            copies = {path: Path(folder, path.parent.name, path.name) for path in self.mirrors}
+            for path, copy in copies.items():
+                copy.parent.mkdir()
+                self.mirrors[path].source.download(copy)
+            weather = copies.get(Path(self.settings.weather_file or ""))
+            settings = replace(self.settings, weather_file=str(weather)) if weather else self.settings
+            yield Dataset(self.name, copies.get(self.source, self.source), settings, self.project)
 
     @property
     def output(self) -> Path:
@@ -85,11 +120,13 @@ class Project:
                 f"{name!r} is neither a file nor a dataset in {self.data}.{suggestion(name, known)}{listed}"
             )
         settings = resolve(*self.layers(name), absolute_paths(overrides or {}, self.data))
+        if is_url(settings.file) or (settings.query is not None and not settings.file):
+            return Dataset.of(name, None, settings, self)
         sources = [Path(settings.file)] if settings.file else self.sources(name)
         if len(sources) != 1:
             found = " and ".join(path.name for path in sources) or "no series file"
             raise UserError(f'Dataset {name!r} has {found}. Name one with `file = "..."` in {name}.toml.')
-        return Dataset(name, sources[0], settings, self)
+        return Dataset.of(name, sources[0], settings, self)
 
     def toml(self, name: str) -> Path:
         """Where a dataset's settings are, or would go."""
@@ -101,7 +138,12 @@ class Project:
         return self._layers(toml) if toml.exists() else ({}, {})
 
     def sources(self, name: str) -> list[Path]:
-        """The file that a dataset's TOML names, or else the files that bear its name."""
+        """The file that a dataset's TOML names, or else the files that bear its name.
+
+        For rows from a query or a URL it is the TOML itself.
+        """
+        if any("query" in layer or is_url(layer.get("file")) for layer in self.layers(name)):
+            return [self.toml(name)]
         named = [Path(str(layer["file"])) for layer in self.layers(name) if "file" in layer]
         return named[-1:] or plain_first([path for path in self._entries(name) if path.suffix != ".toml"])
 
@@ -130,15 +172,31 @@ class Project:
         own = read_toml(toml)
         if not isinstance(flags := own.pop(FLAGS, {}), dict):
             raise UserError(f"`{FLAGS}` in {toml} must be a table.")
-        return absolute_paths(flags, self.data), absolute_paths(own, self.data)
+        return self._anchored(flags), self._anchored(own)
+
+    def _anchored(self, layer: Mapping[str, Any]) -> dict[str, Any]:
+        """A SQLite file may also lie in the project's own folder, where its URL works for other tools."""
+        file = sqlite_file(layer.get("database"))
+        if file and not (self.data / file).exists() and (self.root / file).exists():
+            layer = {**layer, **absolute_paths({"database": layer["database"]}, self.root)}
+        return absolute_paths(layer, self.data)
 
 
 def absolute_paths(layer: Mapping[str, Any], base: Path) -> dict[str, Any]:
-    """`pretrained` is a path only if there is such a folder; otherwise it names a published model."""
+    """`pretrained` is a path only if there is such a folder; otherwise it names a published model.
+
+    Every layer of settings passes here before it is used or stored, so this also refuses secrets.
+    """
+    for key in ("database", *PATH_SETTINGS):
+        if key in layer and (key == "database" or "://" in str(layer[key])):
+            refuse_secrets(layer[key], f"`{key}`")
+    if isinstance(database := layer.get("database"), str):
+        moved = with_sqlite_file(database, lambda file: (base / Path(file).expanduser()).resolve())
+        layer = {**layer, "database": moved}
     paths = {
         key: (base / Path(value).expanduser()).resolve()
         for key in (*PATH_SETTINGS, "pretrained")
-        if isinstance(value := layer.get(key), str | Path)
+        if isinstance(value := layer.get(key), str | Path) and not is_url(value)
     }
     return {
         **layer,

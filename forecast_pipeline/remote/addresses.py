@@ -57,14 +57,13 @@ def scrubbed(message: str, address: str) -> str:
     hidden = {*values, *(secret for value in values for secret in _secrets(value))}
     # A parser that splits a password at an unescaped character takes its pieces for a host or a port.
     hidden |= {piece for secret in hidden if "://" not in secret for piece in re.split("[@:/?#]", secret)}
-    hidden |= {spelling for secret in hidden for spelling in (unquote(secret), quote(secret, safe=""))}
-    message = re.sub(r"[\w+]+://[^\s'\"]+", "the URL", message)
+    hidden |= {form for text in hidden for form in (unquote(text), quote(text, safe=""), repr(text)[1:-1])}
     for secret in sorted(filter(None, hidden), key=len, reverse=True):
         # A short one would also be found inside ordinary words, and be given away by them.
         message = re.sub(
             re.escape(secret) if len(secret) > 5 else rf"\b{re.escape(secret)}\b", "***", message
         )
-    return message
+    return re.sub(r"[\w+]+://[^\s'\"]+", "the URL", message)
 
 
 def sqlite_file(database: object) -> str | None:

@@ -1,29 +1,41 @@
 """Forecasts on their way to `output_table`. One waits here for as long as the database refuses it."""
 
+import contextlib
 import time
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import pandas as pd
 
 from forecast_pipeline.errors import UserError
 from forecast_pipeline.fingerprints import fingerprint
-from forecast_pipeline.storage import files
+from forecast_pipeline.storage import files, records
 from forecast_pipeline.storage.artifacts import Artifact
 from forecast_pipeline.storage.project import Dataset
 
 RETRY_EVERY = 300.0  # seconds
 
 
+@dataclass(frozen=True)
+class Receipt:
+    """Of the last forecast that was put in the outbox."""
+
+    destination: str
+    forecast: str
+    issued_at: str
+
+
 def waiting(dataset: Dataset) -> list[Path]:
     """Oldest first."""
-    return sorted((dataset.output / "outbox").glob("*.parquet")) if dataset.settings.output_table else []
+    return sorted(_folder(dataset).glob("*.parquet")) if dataset.settings.output_table else []
 
 
 def is_behind(dataset: Dataset) -> bool:
     """Also if a run was killed before it posted its forecast, or if the table was named only since."""
     if not dataset.settings.output_table or (last := dataset.artifacts.find("forecast")) is None:
         return False
-    return bool(waiting(dataset)) or not _receipt(dataset, last).exists()
+    receipt = _receipt(dataset)
+    return bool(waiting(dataset)) or receipt is None or receipt.forecast != last.fingerprint
 
 
 def retries_due(dataset: Dataset) -> int | None:
@@ -33,13 +45,19 @@ def retries_due(dataset: Dataset) -> int | None:
 
 def post(dataset: Dataset, artifact: Artifact, frame: pd.DataFrame) -> None:
     """A forecast that waits already is not added again, however long the database is down."""
-    if dataset.settings.output_table:
-        receipt = _receipt(dataset, artifact)
-        if not (receipt.exists() and waiting(dataset)):
-            files.write_parquet(frame, receipt.with_name(f"{time.time_ns()}.parquet"))
-        for earlier in receipt.parent.glob("*.posted"):
-            earlier.unlink()
-        receipt.touch()
+    if not dataset.settings.output_table:
+        return
+    receipt, issued_at = _receipt(dataset), frame["issued_at"].iloc[0]
+    if receipt and receipt.forecast == artifact.fingerprint:
+        if waiting(dataset):
+            return
+        issued_at = pd.Timestamp(receipt.issued_at)
+    elif receipt and issued_at < pd.Timestamp(receipt.issued_at):
+        # An earlier forecast is back in service, as after a rollback. Readers take the table's newest.
+        issued_at = pd.Timestamp.now("UTC").floor("s")
+    files.write_parquet(frame.assign(issued_at=issued_at), _folder(dataset) / f"{time.time_ns()}.parquet")
+    posted = Receipt(_destination(dataset), artifact.fingerprint, issued_at.isoformat())
+    files.write_text(_folder(dataset) / "posted.json", records.to_json(asdict(posted)))
 
 
 def deliver(dataset: Dataset) -> None:
@@ -65,6 +83,17 @@ def deliver(dataset: Dataset) -> None:
         path.unlink()
 
 
-def _receipt(dataset: Dataset, forecast: Artifact) -> Path:
-    name = fingerprint(forecast.fingerprint, dataset.settings.database, dataset.settings.output_table)
-    return dataset.output / "outbox" / f"{name}.posted"
+def _folder(dataset: Dataset) -> Path:
+    return dataset.output / "outbox"
+
+
+def _destination(dataset: Dataset) -> str:
+    return fingerprint(dataset.settings.database, dataset.settings.output_table)
+
+
+def _receipt(dataset: Dataset) -> Receipt | None:
+    """One that is damaged or for another table only means that the table is asked again."""
+    with contextlib.suppress(OSError, ValueError):
+        receipt = records.parse(Receipt, records.read_json(_folder(dataset) / "posted.json"))
+        return receipt if receipt.destination == _destination(dataset) else None
+    return None

@@ -1,5 +1,6 @@
 """Asking a database or a URL whether it has changed, without holding up a sensor's tick."""
 
+import math
 import threading
 import time
 from dataclasses import dataclass, field
@@ -10,8 +11,8 @@ from forecast_pipeline.remote.source import Columns
 from forecast_pipeline.storage.mirror import Mirror, Sighting
 from forecast_pipeline.storage.project import Dataset
 
-PATIENCE = 8.0  # seconds that a tick waits for an answer
-IMPATIENT_FOR = 120.0  # seconds after such a wait in which none is made: many datasets may share the server
+PATIENCE, PERIOD = 8.0, 60.0  # seconds that ticks wait for answers, all datasets together, in each period
+MOST_AT_ONCE = 4  # connections to one database
 REST_FACTOR, LONGEST_REST = 10, 300.0  # each second of an answer beyond the first earns the server a rest
 LONGEST_STREAM = 6  # times `settle_seconds`: rows that never stop coming are read all the same
 
@@ -21,23 +22,34 @@ class Watcher:
     """A question that outlasts a tick goes on, and a later tick finds its answer on disk."""
 
     asking: dict[Path, tuple[threading.Thread, float]] = field(default_factory=dict)
-    impatient_until: float = 0.0
+    turns: dict[str, threading.Semaphore] = field(default_factory=dict)
+    patience: float = 0.0  # that is left of the period
+    period_ends: float = -math.inf
 
     def signature(self, dataset: Dataset, mirror: Mirror) -> str:
         if self._waited(mirror) is None and _is_due(mirror.sighting(), dataset.settings.poll_seconds):
-            thread = threading.Thread(target=mirror.look, args=[_columns(dataset)], daemon=True)
-            self.asking[mirror.folder] = thread, time.monotonic()
-            thread.start()
-            if time.monotonic() >= self.impatient_until:
-                thread.join(PATIENCE)
-                if thread.is_alive():
-                    self.impatient_until = time.monotonic() + IMPATIENT_FOR
+            self._ask(mirror, _columns(dataset))
         waited, seen = self._waited(mirror), mirror.sighting()
         if seen.error:
             raise UserError(seen.error)
         if seen.survey is None or (waited or 0) >= PATIENCE + 3 * max(seen.seconds, seen.survey_seconds):
             raise UserError(f"There is no answer yet to whether {mirror.source.label} has new rows.")
         return seen.survey.signature
+
+    def _ask(self, mirror: Mirror, columns: Columns) -> None:
+        turn = self.turns.setdefault(mirror.source.label, threading.Semaphore(MOST_AT_ONCE))
+
+        def look() -> None:
+            with turn:
+                mirror.look(columns)
+
+        thread, started = threading.Thread(target=look, daemon=True), time.monotonic()
+        if started >= self.period_ends:
+            self.patience, self.period_ends = PATIENCE, started + PERIOD
+        self.asking[mirror.folder] = thread, started
+        thread.start()
+        thread.join(max(0.0, self.patience))
+        self.patience -= time.monotonic() - started
 
     def _waited(self, mirror: Mirror) -> float | None:
         """For how long a question has been open, if one is."""

@@ -125,21 +125,28 @@ def lags_its_input(backtest: Backtest) -> bool:
     return not backtest.is_exact("champion") and distance < LAGGING**2 * backtest.losses("champion").sum()
 
 
-def stretches(backtest: Backtest, rival: str) -> dict[str, Stretch]:
-    """The `typical` and the `worst` of the test's equal stretches, or its `whole` if there is only one.
-
-    Forecasts are laid end to end, so that every lead shows and not just the flattering first.
-    """
-    windows, origins = backtest.windows, backtest.origins
-    width = int(backtest.counted.sum(axis=1).max())
+def laid_end_to_end(backtest: Backtest) -> np.ndarray:
+    """(origins, horizon): forecasts that follow each other, so that every lead shows."""
+    origins, width = backtest.origins, int(backtest.counted.sum(axis=1).max())
     spacing = int(np.median(np.diff(origins))) if len(origins) > 1 else width
     place = np.arange(len(origins)) - np.searchsorted(backtest.series, backtest.series)
     laid = backtest.counted & (place % max(1, width // spacing) == 0)[:, None]
-    laid = laid if laid.any() else backtest.counted
+    return laid if laid.any() else backtest.counted
+
+
+def stretch_length(backtest: Backtest) -> int:
+    """The steps that one view of the test shows."""
+    width = int(backtest.counted.sum(axis=1).max())
+    return max(width, int(np.clip(4 * max(width, min(backtest.windows.layout.season, 36)), *STRETCH_STEPS)))
+
+
+def stretches(backtest: Backtest, rival: str) -> dict[str, Stretch]:
+    """The `typical` and the `worst` of the test's equal stretches, or its `whole` if there is only one."""
+    windows, origins, laid = backtest.windows, backtest.origins, laid_end_to_end(backtest)
     origin, lead = np.nonzero(laid)
     rows, series = origins[origin] + lead, backtest.series[origin]
 
-    length = max(width, int(np.clip(4 * max(width, min(windows.layout.season, 36)), *STRETCH_STEPS)))
+    length = stretch_length(backtest)
     first = rows[np.searchsorted(series, series)]
     block = np.unique(first + (rows - first) // length * length, return_inverse=True)[1]
     counts = np.bincount(block)

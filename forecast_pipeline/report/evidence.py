@@ -9,14 +9,15 @@ import pandas as pd
 
 from forecast_pipeline.evaluation.backtest import Backtest
 from forecast_pipeline.evaluation.searches import trial_table
+from forecast_pipeline.report.misses import Misses, against
+from forecast_pipeline.report.names import HAND_SET, Names
 from forecast_pipeline.report.wording import label
 from forecast_pipeline.search.confirm import Finalist
 from forecast_pipeline.search.loop import Trial
 from forecast_pipeline.search.space import Dimension, Params
 from forecast_pipeline.series.clean_series import Repair
 
-Role = Literal["champion", "baseline", "tuned", "pretrained", "trees", "blend", "hand-set"]
-HAND_SET = "hand_set_"
+Role = Literal["champion", "baseline", "tuned", "pretrained", "trees", "blend", "hand-set", "yours"]
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,7 @@ class Search:
     params: Params  # of the winner
     winner: Finalist
     repeats: pd.DataFrame  # per repeat with a winner: seed, validation, and the test metrics
+    seconds: float  # of its trials and confirmations: the cost that the leaderboard and Dagster show
     complete: bool
     device: str
 
@@ -64,6 +66,7 @@ class Source:
     little_tested: str | None = None
     open_times: tuple[str, ...] = ()
     meters: str = ""
+    static_covariates: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -81,6 +84,15 @@ class Evidence:
     searches: tuple[Search, ...]
     left_out: Mapping[str, str]
     coming: Coming | None
+    names: Names
+    compared_notes: tuple[str, ...]  # about the user's own forecasts
+    trial_of: Mapping[str, int]  # by member, the number of the trial that found it
+
+    def title(self, model: str) -> str:
+        return self.names.title(model)
+
+    def in_text(self, model: str) -> str:
+        return self.names.in_text(model)
 
     @property
     def panel(self) -> bool:
@@ -108,10 +120,17 @@ class Evidence:
         """Also of a champion's member, such as `gwo #2`."""
         if model == "champion":
             return "champion"
+        if model in self.names.present:
+            return "yours"
         if model.partition(" #")[0] in [search.optimizer for search in self.searches]:
             return "tuned"
         roles: dict[str, Role] = {"chronos": "pretrained", "trees": "trees", "exported": "blend"}
         return "hand-set" if model.startswith(HAND_SET) else roles.get(model, "baseline")
+
+    @property
+    def own_models(self) -> list[str]:
+        """Best first, without the user's forecasts."""
+        return [name for name in self.scores.index if self.role(name) != "yours"]
 
     @property
     def sole_member(self) -> str | None:
@@ -121,6 +140,28 @@ class Evidence:
     def rival(self) -> str:
         """The hardest baseline to beat: the best on the test rows, unless the champion is that one itself."""
         return next(m for m in self.scores.index if self.role(m) == "baseline" and m != self.sole_member)
+
+    @property
+    def repeating(self) -> str:
+        """The baseline that readers know: the last season, or the last value where there is no season."""
+        return "seasonal_naive" if self.backtest.windows.layout.season > 1 else "naive"
+
+    @cached_property
+    def misses(self) -> Misses:
+        return Misses(self.backtest)
+
+    @cached_property
+    def series(self) -> pd.DataFrame:
+        """The champion on each scored series, by its id: `Misses.by_series`, and against the baselines."""
+        table = self.misses.by_series.reset_index()
+        table.index = pd.Index(self.backtest.windows.ids, name="unique_id")[table["series"]]
+        misses = self.series_metrics.pivot(index="unique_id", columns="model", values="mae").loc[table.index]
+        baselines = misses[[name for name in misses if self.role(name) == "baseline"]]
+        return table.assign(
+            against_repeating=against(misses["champion"], misses[self.repeating]),
+            baseline=baselines.idxmin(axis=1),
+            against_baseline=against(misses["champion"], baselines.min(axis=1)),
+        )
 
     @property
     def best_search(self) -> Search | None:

@@ -1,15 +1,21 @@
-"""The plain words that open the report. The model to use is always the one that validation chose."""
+"""The plain words that open the report: how far off the forecast is, against what, and how surely."""
 
 import math
 from dataclasses import dataclass
 
-from forecast_pipeline.evaluation.backtest import Comparison
+import numpy as np
+
 from forecast_pipeline.evaluation.significance import LEVEL
+from forecast_pipeline.report.comparing import difference, noise
+from forecast_pipeline.report.details import details
 from forecast_pipeline.report.evidence import Evidence
-from forecast_pipeline.report.wording import count, listed, number, p_phrase, percent
+from forecast_pipeline.report.misses import FAILING, against
+from forecast_pipeline.report.names import MODELS, Names, capital, optimizer_name
+from forecast_pipeline.report.wording import count, listed, number, percent
 
 LARGE_GAIN = 0.2  # a short test may fail to prove even this, but it is not "nothing"
-NAMES = {"naive": "persistence (naive)"}
+COVERAGE_MISS = 0.08
+ENOUGH_VALUES = 100  # at a time of day, to warn of its range
 
 
 @dataclass(frozen=True)
@@ -17,43 +23,50 @@ class Verdict:
     headline: str
     findings: tuple[str, ...]
     caveats: tuple[str, ...]
+    details: tuple[str, ...]  # for those who know RMSE and p-values
 
     def __str__(self) -> str:
-        return " ".join((self.headline, *self.findings, *self.caveats))
+        return " ".join((self.headline, *self.findings, *self.caveats, *self.details))
+
+
+@dataclass(frozen=True)
+class Typical:
+    """The figures of a lone series. Of a panel, the medians over its series, so that no large one decides."""
+
+    miss: float
+    share: float  # NaN where nothing but zeros was measured
+    change: float  # in the miss, from repeating to the champion
+
+    @classmethod
+    def of(cls, evidence: Evidence) -> "Typical":
+        series, backtest = evidence.series, evidence.backtest
+        share = series["share"].dropna().median() if series["share"].notna().any() else math.nan
+        if backtest.is_exact("champion"):
+            return cls(0.0, 0.0 * share, 0.0 if backtest.is_exact(evidence.repeating) else -1.0)
+        return cls(series["miss"].median(), share, series["against_repeating"].median())
 
 
 def verdict(evidence: Evidence) -> Verdict:
-    lines = (
-        *_persistence(evidence),
-        _choice(evidence),
-        f"{_error(evidence)} {_against_rival(evidence)}",
-        _network(evidence),
-        _best_on_test(evidence),
+    typical, hopeless = Typical.of(evidence), nothing_beats_persistence(evidence)
+    headline = _how_far_off(evidence, typical)
+    if hopeless:
+        margin = " by a clear margin" * (evidence.backtest.compare(evidence.own_models[0], "naive").gain > 0)
+        headline = f"Nothing beats persistence (repeating the last value){margin}. {headline}"
+    findings = (
+        _spread(evidence, typical),
+        _against_repeating(evidence),
+        *(_against_present(evidence, name) for name in evidence.names.present),
+        _winning_baseline(evidence),
+        _range(evidence),
     )
-    headline, *findings = filter(None, lines)
-    return Verdict(headline, tuple(findings), tuple(_caveats(evidence)))
-
-
-def _difference(comparison: Comparison) -> str:
-    """Such as "4.2% lower than", to be followed by what it is compared with."""
-    if comparison.gain == 0:
-        return "the same as"
-    size = f"{percent(comparison.gain)} " if math.isfinite(comparison.gain) else ""
-    return f"{size}{'lower' if comparison.gain > 0 else 'higher'} than"
-
-
-def _noise(comparison: Comparison) -> str:
-    """A clause that follows a difference."""
-    if comparison.test is None:
-        return ", but the test rows are too few to tell that from noise" if comparison.gain else ""
-    proviso = ", if the series err independently" if comparison.test.across == "series" else ""
-    judgement = "more than noise" if comparison.significant else "within noise"
-    return f", which is {judgement} ({p_phrase(comparison.test.p)}{proviso})"
+    return Verdict(
+        headline, tuple(filter(None, findings)), tuple(_caveats(evidence)), details(evidence, hopeless)
+    )
 
 
 def nothing_beats_persistence(evidence: Evidence) -> bool:
     """The claim is about all models at once, and one of many wins by luck, so they share one level."""
-    models = evidence.scores.index.drop("naive")
+    models = [name for name in evidence.own_models if name != "naive"]
     for name in models:
         comparison = evidence.backtest.compare(name, "naive")
         # The verdict's own comparison is a single one, and must not be contradicted.
@@ -64,83 +77,112 @@ def nothing_beats_persistence(evidence: Evidence) -> bool:
     return True
 
 
-def _choice(evidence: Evidence) -> str:
-    if (member := evidence.sole_member) is not None:
-        role, name = evidence.role(member), NAMES.get(member, member)
-        if role == "baseline":
-            return f"Use the champion, which is the baseline {name} alone: it won on the validation rows."
-        what = f"the network tuned by {name}" if role == "tuned" else f"{name} alone"
-        return f"Use the champion, which is {what}: it won on the validation rows."
-    networks = [name for name in evidence.weights if evidence.role(name) == "tuned"]
-    parts = {name: weight for name, weight in evidence.weights.items() if name not in networks}
-    if networks:
-        parts[count(len(networks), "tuned network")] = sum(evidence.weights[name] for name in networks)
-    if len(parts) == 1:
-        return f"Use the champion, a blend of {next(iter(parts))}."
-    shares = [f"{name} ({parts[name]:.0%})" for name in sorted(parts, key=lambda name: -parts[name])]
-    return f"Use the champion, a blend of {listed(shares, len(shares))}."
-
-
-def _error(evidence: Evidence) -> str:
-    own, target = evidence.scores.loc["champion"], evidence.source.target
+def _how_far_off(evidence: Evidence, typical: Typical) -> str:
+    subject = f"forecast of {evidence.source.target}"
     if evidence.backtest.is_exact("champion"):
-        return "The champion forecasts the test rows exactly."
-    raw = f"{number(own['rmse'])} in the unit of {target}"
+        return f"The {subject} matches the test rows exactly."
+    miss, known = number(typical.miss, 3), math.isfinite(typical.share)
     if evidence.panel:
-        series = count(evidence.series_metrics["unique_id"].nunique(), "series", "series")
-        scaled = number(own["scaled_rmse"])
-        return f"The champion's scaled test RMSE over {series} is {scaled} (unscaled, {raw})."
-    return f"The champion's test RMSE is {raw}."
+        size = percent(typical.share) if known else miss
+        return f"For the typical series, the {subject} is off by {size} on average."
+    return f"The {subject} is off by {miss} on average{f', or {percent(typical.share)}' if known else ''}."
 
 
-def _against_rival(evidence: Evidence) -> str:
-    comparison, name = evidence.backtest.compare("champion", evidence.rival), evidence.rival
-    other = "other " if evidence.sole_member and evidence.role(evidence.sole_member) == "baseline" else ""
-    score = number(evidence.scores.loc[name, "scaled_rmse"])
-    if evidence.backtest.is_exact(name) and not comparison.gain:
-        return f"So does {NAMES.get(name, name)}."
-    subject = "Its error" if evidence.backtest.is_exact("champion") else "That"
-    rival = f"the best {other}baseline, {name} ({score})"
-    text = f"{subject} is {_difference(comparison)} {rival}{_noise(comparison)}."
-    if comparison.gain < 0:
-        text += f" So the baseline {name} wins on the test rows."
+def _spread(evidence: Evidence, typical: Typical) -> str:
+    if evidence.backtest.is_exact("champion"):
+        return ""
+    opening = "On past data kept aside as a test,"
+    if not evidence.panel:
+        half, most = np.quantile(np.abs(evidence.misses.errors), [0.5, 0.9])
+        text = f"{opening} 9 in 10 of its values were within {number(most, 3)} of what was measured"
+        return text + (f", and half within {number(half, 3)}." if half > evidence.backtest.rounding else ".")
+    series, shares = evidence.series, evidence.series["share"].dropna()
+    low, high = (number(size, 3) for size in series["miss"].agg(["min", "max"]))
+    text = f"{opening} the {count(len(series), 'series was', 'series were')} off by "
+    if len(shares):
+        text += f"{percent(shares.min())} to {percent(shares.max())}, or "
+    middle = number(typical.miss, 3)
+    return f"{text}{low} to {high} in the unit of {evidence.source.target} ({middle} in the middle)."
+
+
+def _less_or_more(change: float) -> str:
+    if change == 0:
+        return "as much as"
+    return f"{f'{percent(change)} ' * math.isfinite(change)}{'more' if change > 0 else 'less'} than"
+
+
+def _against(evidence: Evidence, other: str) -> str:
+    """The champion's average miss against another model's, to follow "It misses by"."""
+    misses, name = evidence.misses.beside(other), evidence.in_text(other)
+    change = _less_or_more(against(misses["champion"], misses["other"]).median())
+    if not evidence.panel:
+        return f"{change} {name} (off by {number(misses['other'].iloc[0], 3)})"
+    wins = int((misses["champion"] < misses["other"]).sum())
+    return f"{change} {name} (and is the better on {wins:,} of {len(misses):,} series)"
+
+
+def _misses_by(evidence: Evidence, *others: str) -> str:
+    subject = "For the typical series it" if evidence.panel else "It"
+    return f"{subject} misses by {', and by '.join(_against(evidence, other) for other in others)}."
+
+
+def _against_repeating(evidence: Evidence) -> str:
+    """Where the last value is the better guess, the last season alone would flatter the champion."""
+    backtest, repeating = evidence.backtest, evidence.repeating
+    if backtest.is_exact(repeating):
+        name = evidence.in_text(repeating)
+        return f"So does {name}." if backtest.is_exact("champion") else f"{capital(name)} makes no error."
+    return _misses_by(evidence, repeating, *["naive"] * (backtest.rmse("naive") < backtest.rmse(repeating)))
+
+
+def _against_present(evidence: Evidence, name: str) -> str:
+    comparison = evidence.backtest.compare("champion", name)
+    return (
+        f"{_misses_by(evidence, name)} With large misses weighing more, its error is "
+        f"{difference(comparison)} yours{noise(comparison, with_p=False)}."
+        + " So your forecast wins the test."
+        * (comparison.gain < 0)
+    )
+
+
+def _winning_baseline(evidence: Evidence) -> str:
+    member, comparison = evidence.sole_member, evidence.backtest.compare(evidence.rival, "champion")
+    sentences = []
+    if member is not None and evidence.role(member) == "baseline":
+        sentences.append(f"The forecast comes from a simple baseline alone: {evidence.in_text(member)}.")
+    if comparison.gain > 0:
+        sentences.append(
+            f"A simple baseline, {evidence.in_text(evidence.rival)}, wins the test: with large misses "
+            f"weighing more, its error is {percent(comparison.gain)} lower{noise(comparison, with_p=False)}."
+        )
+    return " ".join(sentences)
+
+
+def _range(evidence: Evidence) -> str:
+    if evidence.backtest.is_exact("champion"):
+        return ""
+    held = evidence.coverage["80"]
+    text = f"Its 80% range held {held:.0%} of the measured values"
+    if held - (judged := evidence.misses.held_where_open) > 0.02:
+        text += f" ({judged:.0%} where the value was not certain anyway)"
+    if judged < 0.8 - COVERAGE_MISS:
+        return f"{text}: it is too narrow, so allow for more."
+    text += ": it is wider than it needs to be." if judged > 0.8 + COVERAGE_MISS else ", about as it should."
+    by_time = evidence.intervals["coverage_80"][evidence.intervals["values"] >= ENOUGH_VALUES]
+    if evidence.panel and (failing := int((evidence.series["held"] < FAILING).sum())):
+        text += (
+            f" Do not rely on it for {count(failing, 'series', 'series')}, where it held under {FAILING:.0%}."
+        )
+    elif len(by_time) and by_time.min() < FAILING:
+        when = {"hour_of_day": "at {:02}:00", "weekday": "on {}", "month": "in month {}"}[
+            str(by_time.index.name)
+        ]
+        text += f" Trust it less {when.format(by_time.idxmin())}, when it held {by_time.min():.0%}."
     return text
 
 
-def _persistence(evidence: Evidence) -> list[str]:
-    if not nothing_beats_persistence(evidence):
-        return []
-    headline = "Nothing beats persistence (repeating the last value)"
-    best = evidence.backtest.compare(evidence.scores.index[0], "naive")
-    if best.gain <= 0:
-        return [f"{headline}."]
-    return [
-        f"{headline} by a clear margin.",
-        f"The largest edge over it is {percent(best.gain)}, "
-        f"which luck can give to the best of {len(evidence.scores) - 1} models.",
-    ]
-
-
-def _network(evidence: Evidence) -> str:
-    if (search := evidence.best_search) is None:
-        return "No tuned network took part."
-    comparison = evidence.backtest.compare(search.optimizer, "linear")
-    subject = f"On its own, the tuned network ({search.optimizer})"
-    if comparison.gain == 0:
-        return f"{subject} adds nothing to linear."
-    verb = "adds nothing: its error is" if comparison.gain < 0 else "has an error"
-    return f"{subject} {verb} {_difference(comparison)} that of linear{_noise(comparison)}."
-
-
-def _best_on_test(evidence: Evidence) -> str:
-    best = evidence.scores.index.drop("exported", errors="ignore")[0]
-    comparison = evidence.backtest.compare(best, "champion")
-    if comparison.gain <= 0 or best in (evidence.rival, evidence.sole_member):
-        return ""
-    return (
-        f"On the test rows {best} did best, with an error {_difference(comparison)} the champion's; "
-        "it is not chosen for that, as those rows are kept for evidence."
-    )
+def _left_out(key: str) -> str:
+    return Names().in_text(key).partition(",")[0] if key in MODELS else optimizer_name(key)
 
 
 def _caveats(evidence: Evidence) -> list[str]:
@@ -151,13 +193,14 @@ def _caveats(evidence: Evidence) -> list[str]:
             f"Scores assume perfect weather: they used the observed {listed(source.future_covariates)}, "
             "where a real forecast has only a prediction."
         )
-    if partial := [search.optimizer for search in evidence.searches if not search.complete]:
+    if partial := [optimizer_name(search.optimizer) for search in evidence.searches if not search.complete]:
         caveats.append(
             f"The search is partial: the time limit cut {listed(partial)} short. Run again to go on."
         )
     for reason in dict.fromkeys(evidence.left_out.values()):
-        names = [name for name, own in evidence.left_out.items() if own == reason]
+        names = [_left_out(name) for name, own in evidence.left_out.items() if own == reason]
         caveats.append(f"Left out of the comparison: {listed(names, len(names))}. {reason.replace('`', '')}")
+    caveats += evidence.compared_notes
     if source.too_short:
         caveats.append(f"Too short to be scored: {count(len(source.too_short), 'series', 'series')}.")
     if source.untested:
@@ -166,9 +209,14 @@ def _caveats(evidence: Evidence) -> list[str]:
         )
     if (coming := evidence.coming) is not None:
         if not coming.from_champion:
-            caveats.append("The coming forecast is not from this champion: another model is still deployed.")
+            caveats.append(
+                "The coming forecast is not from this champion, the model scored here: another is deployed."
+            )
         caveats += coming.warnings
         if coming.fallback_reasons:
             series = count(len(coming.fallback_reasons), "series", "series")
-            caveats.append(f"The coming forecast is a fallback{f' for {series}' * evidence.panel}.")
+            caveats.append(
+                f"The coming forecast{f' of {series}' * evidence.panel} is a fallback, "
+                "which these scores do not describe."
+            )
     return caveats

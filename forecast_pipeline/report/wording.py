@@ -6,7 +6,10 @@ from collections.abc import Sequence
 from itertools import accumulate
 from unicodedata import east_asian_width
 
+from forecast_pipeline.series.calendar import DAY, MINUTE, YEAR, step_length
+
 MOST_NAMED = 5
+PERIODS = {"minute": MINUTE, "hour": 60 * MINUTE, "day": DAY, "week": 7 * DAY, "year": YEAR}
 STEP_NOUNS = {
     "s": "second",
     "m": "minute",
@@ -98,8 +101,17 @@ def step_name(frequency: str | None) -> str:
     """A pandas alias in words, where it has everyday ones."""
     if frequency is None:
         return "no time column"
+    if frequency.startswith("SM"):
+        return "twice a month"
     alias = re.fullmatch(r"(\d*)(min|[shDBW]|[MQY][SE])(-\w+)?", frequency)
     if alias is None:
         return f"steps of {frequency}"
     amount, noun = int(alias[1] or 1), STEP_NOUNS[alias[2][0]]
     return f"every {count(amount, noun) if amount > 1 else noun}"
+
+
+def season_name(steps: int, frequency: str | None) -> str:
+    """What follows "the last", such as "day"."""
+    length = steps * step_length(frequency) if frequency else 0
+    periods = (name for name, period in PERIODS.items() if abs(length / period - 1) < 0.01)
+    return "season" if steps == 1 else next(periods, count(steps, "step"))

@@ -28,6 +28,7 @@ def comparison_report(step: Step) -> Artifact:
         verdict, overview = write_report(evidence, folder)
         return {
             "verdict": str(verdict),
+            **asdict(verdict),
             "overview": asdict(overview),
         }
 

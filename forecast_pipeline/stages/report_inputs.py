@@ -7,10 +7,14 @@ import pandas as pd
 import pyarrow.parquet as pq
 
 from forecast_pipeline.evaluation.backtest import Backtest
+from forecast_pipeline.evaluation.compared import compared_notes
 from forecast_pipeline.evaluation.metrics import error_unit
 from forecast_pipeline.report.evidence import Coming, Evidence, Search, Source
+from forecast_pipeline.report.names import Names
+from forecast_pipeline.report.wording import season_name
 from forecast_pipeline.series.clean_series import Repair
 from forecast_pipeline.series.messages import meters
+from forecast_pipeline.series.settings import target_name
 from forecast_pipeline.series.split import Split
 from forecast_pipeline.series.windows import Windows
 from forecast_pipeline.serving.blueprint import Blueprint, Card
@@ -79,10 +83,11 @@ class ReportInputs:
         backtest = Backtest(windows, origins, error_unit(spread), column)
         # The tables travel without the page, so they carry its warning.
         label = {"perfect_weather": True} if shaped.summary["perfect_weather"] else {}
+        blueprint = champion.read("blueprint", Blueprint)
         return Evidence(
             dataset=self.dataset.name,
             source=self._source(shaped, windows, backtest.series[0]),
-            settings=champion.read("blueprint", Blueprint).settings,
+            settings=blueprint.settings,
             backtest=backtest,
             metrics=pd.read_parquet(champion.path / "metrics.parquet").assign(**label),
             series_metrics=pd.read_parquet(champion.path / "series_metrics.parquet").assign(**label),
@@ -93,6 +98,9 @@ class ReportInputs:
             searches=tuple(map(self._search, summary["optimizers"])),
             left_out=summary["left_out"],
             coming=self._coming(),
+            compared_notes=tuple(compared_notes(summary)),
+            names=names_of(champion),
+            trial_of={own.name: own.trial for own in blueprint.members if own.trial is not None},
         )
 
     def _source(self, shaped: Artifact, windows: Windows, shown: int) -> Source:
@@ -123,6 +131,7 @@ class ReportInputs:
             little_tested=shaped.summary["little_tested"],
             open_times=tuple(series["open_times"]),
             meters=meters(series["cumulative"]),
+            static_covariates=tuple(series.get("static_covariates", ())),
         )
 
     def _search(self, optimizer: str) -> Search:
@@ -145,6 +154,7 @@ class ReportInputs:
             repeats=pd.DataFrame(repeats, columns=["seed", "validation", *TEST_METRICS]).astype(
                 {"mape": float}
             ),
+            seconds=artifact.summary["seconds"],
             complete=artifact.summary["complete"],
             device=artifact.summary["device"],
         )
@@ -153,7 +163,7 @@ class ReportInputs:
         if (issued := self.issued) is None:
             return None
         target = issued.rows.summary["target"]
-        forecast_target = issued.card.blueprint.reading.target if issued.card else target
+        forecast_target = target_name(issued.card.blueprint.reading.target) if issued.card else target
         history = pd.read_parquet(issued.rows.path / "series.parquet", columns=["unique_id", "ds", "y"])
         frame = pd.read_parquet(issued.forecast.path / "forecast.parquet")
         continues = forecast_target == target and history["ds"].dtype == frame["ds"].dtype
@@ -166,6 +176,16 @@ class ReportInputs:
             fallback_reasons=issued.forecast.summary["fallback_reasons"],
             warnings=tuple(issued.forecast.summary.get("warnings", ())),
         )
+
+
+def names_of(champion: Artifact) -> Names:
+    blueprint, networks = champion.read("blueprint", Blueprint), {}
+    for optimizer in champion.summary["optimizers"]:
+        best = champion.source(f"search_result/{optimizer}").read("result", SearchResult).best
+        for place, finalist in enumerate(best.finalists if best else (), 1):
+            networks[optimizer if place == 1 else f"{optimizer} #{place}"] = finalist.recipe.model
+    present = tuple(name for name, scores in champion.summary.get("compared", {}).items() if scores)
+    return Names(season_name(blueprint.layout.season, blueprint.frequency), networks, present)
 
 
 def _issued(dataset: Dataset, champion: Artifact, forecast: Artifact) -> Issued:

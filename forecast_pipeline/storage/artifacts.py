@@ -27,7 +27,7 @@ CODE_VERSIONS = {
     "final_model": "2",
     "test_metrics": "2",
     "champion": "3",
-    "comparison_report": "3",
+    "comparison_report": "4",
     "deployed_model": "2",
     "forecast": "3",
 }

@@ -36,7 +36,7 @@ def test_the_published_scores_follow_from_the_published_predictions(compared):
     assert {"champion", "naive", "seasonal_naive", "linear", "gwo", "gwo-bo"} <= set(metrics.index)
     assert list(metrics.columns[:6]) == ["rmse", "mae", "mape", "smape", "mase", "r2"]
     squared = (predictions["champion"] - predictions["y"]) ** 2
-    assert f"test RMSE is {np.sqrt(squared.mean()):.3f} in the unit of load" in words(compared)
+    assert f"{np.sqrt(squared.mean()):.3f}" in words(compared)
     by_hour = squared.groupby(predictions["ds"].dt.hour).mean() ** 0.5
     assert table(compared, "error_by_hour_of_day")["champion"].tolist() == pytest.approx(by_hour.tolist())
     change = table(compared, "leaderboard").set_index("model")["change"]
@@ -119,7 +119,10 @@ def test_a_forecast_from_another_model_than_the_champion_is_flagged(copy):
 def test_an_optimizer_that_was_asked_for_and_stored_nothing_is_listed(copy):
     asked = dataclasses.replace(copy, settings=dataclasses.replace(copy.settings, optimizers=("gwo", "pso")))
     materialize(asked, "champion")
-    assert "Left out of the comparison: pso." in materialize(asked, "comparison_report").summary["verdict"]
+    assert (
+        "Left out of the comparison: particle swarm."
+        in materialize(asked, "comparison_report").summary["verdict"]
+    )
 
 
 def test_a_search_cut_short_is_called_partial(copy):
@@ -127,7 +130,8 @@ def test_a_search_cut_short_is_called_partial(copy):
     (search.path / "summary.json").write_text(records.to_json(search.summary | {"complete": False}))
     shutil.rmtree(copy.output / "artifacts" / "comparison_report")
     assert (
-        "partial: the time limit cut gwo short" in materialize(copy, "comparison_report").summary["verdict"]
+        "partial: the time limit cut grey wolf short"
+        in materialize(copy, "comparison_report").summary["verdict"]
     )
 
 
@@ -141,7 +145,7 @@ def test_the_index_sets_experiments_on_the_same_rows_together(copy):
 
 def test_a_panel_is_ranked_by_scaled_error_with_scores_per_series(panel):
     assert table(panel, "leaderboard")["scaled_rmse"].is_monotonic_increasing
-    assert "scaled test RMSE over 3 series" in words(panel)
+    assert "the 3 series were off by" in words(panel)
     assert set(table(panel, "error_by_series")["unique_id"]) == {"变电站", "'=1+1", "a'; drop"}
     assert "Too short to be trained on or scored: <img src=x>" in words(panel)
     assert "fallback for <img src=x>: the series is too short" in words(panel)

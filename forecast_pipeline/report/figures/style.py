@@ -26,7 +26,7 @@ INK, GREY, PALE = "#1f2933", "#8793a0", "#e4e8ec"
 PALETTE = (BLUE, ORANGE, GREEN, VERMILION, PINK, SKY, WINE, INK)
 DASHES = ("-", (0, (4, 1.5)), (0, (1.2, 1.2)), (0, (5, 1.5, 1, 1.5)))  # for print without colour
 ROLE_COLOURS = {"champion": BLUE, "baseline": ORANGE, "tuned": GREEN, "pretrained": PINK, "hand-set": GREY}
-ROLE_COLOURS |= {"trees": GREEN, "blend": GREY}
+ROLE_COLOURS |= {"trees": GREEN, "blend": GREY, "yours": WINE}
 
 WIDE, HALF = 9.0, 4.4  # inches
 LEGEND_ROW = 0.2

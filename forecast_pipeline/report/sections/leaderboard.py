@@ -6,9 +6,10 @@ import pandas as pd
 
 from forecast_pipeline.evaluation.backtest import Comparison
 from forecast_pipeline.report.blocks import Block, Chart, Column, Table, Text
-from forecast_pipeline.report.evidence import HAND_SET, Evidence
+from forecast_pipeline.report.evidence import Evidence
 from forecast_pipeline.report.figures import scores
 from forecast_pipeline.report.figures.style import ROLE_COLOURS, WIDE, svg
+from forecast_pipeline.report.names import HAND_SET
 from forecast_pipeline.report.wording import change, duration, listed, number, p_value
 
 P = Column("p", p_value)

@@ -43,6 +43,14 @@ def test_the_id_columns_are_found_among_others_in_any_order_of_rows(seed):
     assert by_series(cleaned(rows, target="sales", series_id=tuple(names))) == expected
 
 
+def test_ids_written_as_floats_are_found_and_a_static_column_names_no_series_needlessly(tmp_path):
+    rows = panel(store=[1.0, 2.0], item=[1.0, 2.0]).assign(
+        region=lambda own: "r" + own["store"].astype("str")
+    )
+    series = cleaned(saved(tmp_path, rows.to_csv(index=False)), static_covariates=("region",))
+    assert list(by_series(series)) == ["1/1", "1/2", "2/1", "2/2"]
+
+
 def test_fifty_items_are_series_but_hours_are_not():
     assert len(by_series(cleaned(panel(store=[1, 2], item=range(50))))) == 100
     with pytest.raises(UserError, match="differ in 'store', 'k'"):
@@ -156,6 +164,13 @@ def test_year_and_week(tmp_path, name, spelling):
     path = saved(tmp_path, table.to_csv(index=False))
     assert_holds(cleaned(path), expected)
     assert_holds(cleaned(pd.read_csv(path)), expected)
+
+
+@pytest.mark.parametrize("thousands", ["", " "])
+def test_weeks_below_a_title(tmp_path, thousands):
+    lines = [f"202{thousands}4{week:02},{99.5 + week}" for week in range(1, 30)]
+    series = cleaned(saved(tmp_path, "\n".join(["Weekly sales", "week,load", *lines])))
+    assert (series.frequency, series.frame["y"][0]) == ("W-MON", 100.5)
 
 
 def test_up_to_12_the_name_tells_weeks_from_months_and_a_wrong_week_is_named():

@@ -24,6 +24,8 @@ def series_labels(table: Table, names: tuple[str, ...]) -> pd.Categorical:
         codes, found = pd.factorize(table.columns[name])
         check_size(len(found), MAX_SERIES, f"series in column {name!r}", fix)
         labels = pd.array([_as_text(label) or None for label in found], dtype="str")
+        if len(names) > 1:  # store 1 becomes 1.0 on its way through pandas
+            labels = pd.Series(labels).str.replace(r"^(\d+)\.0$", r"\1", regex=True).array
         parts.append(pd.Categorical(labels).take(codes, allow_fill=True))
     return joined_labels(parts, f"the columns {listing(names)}")
 

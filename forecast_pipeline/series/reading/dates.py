@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from forecast_pipeline.series.reading.cells import WEEK, WEEKDAY, plain
-from forecast_pipeline.series.reading.table import sample
+from forecast_pipeline.series.reading.table import is_text, sample
 
 NO_TIME = np.datetime64("NaT", "us")
 PERIODS_A_DAY = (24, 48, 96, 144, 288)
@@ -86,6 +86,8 @@ def from_text(cells: pd.Series) -> list[Stamps]:
 
 def from_weeks(column: pd.Series, named: bool) -> Stamps | None:
     """The Mondays of ISO weeks such as 2024-W05, or of 202405 if it is `named` so or cannot be months."""
+    if named and is_text(column):  # a sheet groups its thousands
+        column = column.str.replace(r"^(\d{3})[,. ](\d{3})$", r"\1\2", regex=True)
     if not _year_and_week(sample(column)).notna().mean().min() > 0.5:
         return None
     codes, cells = pd.factorize(column, use_na_sentinel=False)

@@ -79,11 +79,14 @@ def _from_text(
         valid = missing | looks_like(text, _pattern(mark))
     if not valid.all():
         row = np.argmin(valid)
+        covariates = (*settings.past_covariates, *settings.static_covariates, *settings.future_covariates)
+        hint = "Codes of categories belong in `categorical_covariates`." * (
+            name in map(table.match, covariates)
+        )
         raise UserError(
             f"{table.where(row)}: {cells.iloc[row]!r} in column {name!r} is not a number with {mark!r} as "
             f"`decimal` mark (cells like it: {(~valid).sum():,}). Correct it, or list it in "
-            "`missing_values` if it stands for a missing reading. A covariate of codes belongs in "
-            "`categorical_covariates`."
+            f"`missing_values` if it stands for a missing reading. {hint}".strip()
         )
     return _cast(text.str.replace(_OTHER_MARK[mark], "").str.replace(",", "."), missing)
 

@@ -108,6 +108,9 @@ def _explaining(
         periods = name in numeric and labels[name].max() + 1 in _PERIOD_NUMBERS
         return bool(part_of(name) or (periods and (alone or not _ID_NAME.search(words(name)))))
 
+    # A column that describes the series names them only where no other does.
+    static = set(map(table.match, settings.static_covariates))
+    answers = {names: codes for names, codes in answers.items() if not static & set(names)} or answers
     # A number and a name for the same meter are one answer; the name reads better.
     best = min(answers, key=lambda names: (len(numeric.intersection(names)), answers[names].max()))
     agreed = all(np.array_equal(codes, answers[best]) for codes in answers.values())
@@ -163,7 +166,11 @@ def _holds_labels(column: pd.Series) -> bool:
     """Text or whole numbers, as opposed to measurements and times."""
     cells = sample(column)
     if is_text(column):
-        return not mostly(cells, r"-?\d*[.,]\d+") and not holds_dates(column) and not holds_clock(column)
+        return (
+            not mostly(cells, r"-?\d*[.,](?:\d\d+|[1-9])")
+            and not holds_dates(column)
+            and not holds_clock(column)
+        )
     return column.dtype.kind in "iuf" and bool((cells % 1 == 0).all())
 
 

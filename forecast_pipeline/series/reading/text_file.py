@@ -19,7 +19,7 @@ _SAMPLE_BYTES = 200_000
 # A semicolon outranks a comma because files with decimal commas hold both on every line.
 _SEPARATORS = "\t;|, "
 _ONE_COLUMN = "\x1f"
-_NUMBER_WITH_COMMA = re.compile(r"-?[\d.\s]*\d(,\d+)*(\.\d+)?")
+_NUMBER_WITH_COMMA = re.compile(r"-?(?:[\d.\s]*\d(,\d+)?|\d{1,3}(,\d+)*(\.\d+)?)")
 
 
 def text_cells(path: Path, decimal: str | None) -> tuple[pd.DataFrame, str | None]:

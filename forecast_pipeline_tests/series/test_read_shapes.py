@@ -51,6 +51,14 @@ def test_ids_written_as_floats_are_found_and_a_static_column_names_no_series_nee
     assert list(by_series(series)) == ["1/1", "1/2", "2/1", "2/2"]
 
 
+@pytest.mark.parametrize("slip", ["CAFÉ", "cafe\u0301", "café."])
+def test_a_slip_in_the_name_of_a_series_is_listed(slip):
+    rows = panel(store=["café", "pier"])
+    assert counts(cleaned(rows)) == {}
+    rows.loc[(rows["store"] == "café").idxmax(), "store"] = slip
+    assert counts(cleaned(rows)) == {"similar_names": 2}
+
+
 def test_fifty_items_are_series_but_hours_are_not():
     assert len(by_series(cleaned(panel(store=[1, 2], item=range(50))))) == 100
     with pytest.raises(UserError, match="differ in 'store', 'k'"):
@@ -166,7 +174,7 @@ def test_year_and_week(tmp_path, name, spelling):
     assert_holds(cleaned(pd.read_csv(path)), expected)
 
 
-@pytest.mark.parametrize("thousands", ["", " "])
+@pytest.mark.parametrize("thousands", ["", " ", "\u00a0"])
 def test_weeks_below_a_title(tmp_path, thousands):
     lines = [f"202{thousands}4{week:02},{99.5 + week}" for week in range(1, 30)]
     series = cleaned(saved(tmp_path, "\n".join(["Weekly sales", "week,load", *lines])))

@@ -7,7 +7,7 @@ from forecast_pipeline.errors import UserError
 from forecast_pipeline.series.clean_series import Repair
 from forecast_pipeline.series.covariates import EMPTY, MOST_CATEGORIES
 from forecast_pipeline.series.limits import MAX_SERIES, check_size
-from forecast_pipeline.series.messages import listing
+from forecast_pipeline.series.messages import listing, note
 from forecast_pipeline.series.reading.cells import is_missing, mostly
 from forecast_pipeline.series.reading.numbers import FLAGS, is_numeric, numbers
 from forecast_pipeline.series.reading.table import Table, folded, is_text, sample
@@ -28,6 +28,14 @@ def series_labels(table: Table, names: tuple[str, ...]) -> pd.Categorical:
             labels = pd.Series(labels).str.replace(r"^(\d+)\.0$", r"\1", regex=True).array
         parts.append(pd.Categorical(labels).take(codes, allow_fill=True))
     return joined_labels(parts, f"the columns {listing(names)}")
+
+
+def note_similar_names(labels: pd.Categorical, repairs: list[Repair]) -> None:
+    """They are not merged, since case tells some codes apart."""
+    keys = labels.categories.map(lambda name: folded(name).rstrip("."))
+    similar = labels.categories[keys.duplicated(keep=False)]
+    detail = f"Names that are nearly the same are separate series: {listing(similar)}."
+    note(repairs, "similar_names", len(similar), detail)
 
 
 def joined_labels(parts: list[pd.Categorical], origin: str) -> pd.Categorical:

@@ -87,7 +87,7 @@ def from_text(cells: pd.Series) -> list[Stamps]:
 def from_weeks(column: pd.Series, named: bool) -> Stamps | None:
     """The Mondays of ISO weeks such as 2024-W05, or of 202405 if it is `named` so or cannot be months."""
     if named and is_text(column):  # a sheet groups its thousands
-        column = column.str.replace(r"^(\d{3})[,. ](\d{3})$", r"\1\2", regex=True)
+        column = plain(column).str.replace(r"^(\d{3})[,. ](\d{3})$", r"\1\2", regex=True)
     if not _year_and_week(sample(column)).notna().mean().min() > 0.5:
         return None
     codes, cells = pd.factorize(column, use_na_sentinel=False)

@@ -15,6 +15,7 @@ from forecast_pipeline.series.reading import days, roles
 from forecast_pipeline.series.reading.categories import (
     covariate_values,
     joined_labels,
+    note_similar_names,
     one_per_series,
     series_labels,
 )
@@ -49,6 +50,8 @@ def read(source: Path | pd.DataFrame, settings: ReadSettings) -> RawSeries:
     repairs = list(table.repairs)
     shape = _find_shape(table, settings, repairs)
     labels = series_labels(table, shape.ids) if shape.ids else _one_label(shape.target, len(table))
+    if shape.ids:
+        note_similar_names(labels, repairs)
     sources = list(shape.clocks or shape.series.values() or [shape.target])
     check_size(len(table) * len(sources), MAX_ROWS, f"values in {table.name}", "Keep only the recent rows.")
     values = [numbers(table, name, settings, repairs) for name in sources]

@@ -1,12 +1,24 @@
 """Compressed files and archives, as the plain files that they hold."""
 
+import bz2
+import gzip
+import lzma
+from collections.abc import Callable
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
+
+import pyarrow as pa
 
 from forecast_pipeline.errors import UserError
 from forecast_pipeline.series.limits import MAX_BYTES, MAX_SERIES, check_size
 
-CODECS = {".gz": "gzip", ".bz2": "bz2", ".xz": "xz", ".zst": "zstd", ".tgz": "gzip"}
+CODECS: dict[str, Callable[[IO[bytes]], Any]] = {
+    ".gz": gzip.open,
+    ".tgz": gzip.open,
+    ".bz2": bz2.open,
+    ".xz": lzma.open,
+    ".zst": lambda file: pa.CompressedInputStream(file, "zstd"),
+}
 ARCHIVES = {".zip": "zip", ".tar": "tar"}
 PACKED = (*CODECS, *ARCHIVES)
 _CHUNK = 1 << 24
@@ -35,12 +47,11 @@ class Unpacker:
             raise UserError(f"{path.name} cannot be unpacked: {error}. Is it complete?") from error
 
     def _unpack(self, path: Path) -> list[Path]:
-        import fsspec.compression
+        import fsspec
 
         with path.open("rb") as file:
             if (suffix := path.suffix.lower()) in CODECS:
-                stream = fsspec.compression.compr[CODECS[suffix]](file, mode="rb")
-                inner = self._write(stream, path.stem + ".tar" * (suffix == ".tgz"), path)
+                inner = self._write(CODECS[suffix](file), path.stem + ".tar" * (suffix == ".tgz"), path)
                 if inner.suffix.lower() not in ARCHIVES:
                     return [inner]
                 self._bytes -= inner.stat().st_size  # its members count instead

@@ -13,7 +13,7 @@ import pandas as pd
 from forecast_pipeline.api.datasets import as_overrides, unregistered
 from forecast_pipeline.api.result import caveats
 from forecast_pipeline.remote.addresses import is_url
-from forecast_pipeline.series.loading import Source, as_source, write_frame
+from forecast_pipeline.series.loading import Source, as_pandas, as_source, write_frame
 from forecast_pipeline.serving.model import Model
 from forecast_pipeline.stages.data import check_task
 from forecast_pipeline.stages.order import tune_here
@@ -32,7 +32,7 @@ def fit(
 
     It leaves no files. `weather` holds forecasts of the `future_covariates`, laid out as a `weather_file`.
     """
-    started, data = time.time(), as_source(data)
+    started, data = time.time(), as_pandas(data)
     with tempfile.TemporaryDirectory(prefix="forecast-pipeline-") as folder:
         project = Project(Path(folder))
         if weather is not None:

@@ -7,10 +7,11 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from scipy.io import savemat
 
 from forecast_pipeline import inspect
 from forecast_pipeline.errors import UserError
-from forecast_pipeline.series.reading import sources, unpacking
+from forecast_pipeline.series.reading import matlab, sources, text_file, unpacking
 from forecast_pipeline.storage.project import Project
 from forecast_pipeline_tests.series.reading_helpers import assert_holds, cleaned, hourly
 
@@ -72,6 +73,32 @@ def test_a_file_that_is_cut_off_or_unpacks_past_the_limit_is_refused(tmp_path, m
         cleaned(path)
     path.write_bytes(path.read_bytes()[:-30])
     with pytest.raises(UserError, match=f"{name} cannot be unpacked"):
+        cleaned(path)
+
+
+def test_formats_that_pack_their_own_cells_are_refused_before_those_are_read(tmp_path, monkeypatch):
+    hourly().to_excel(book := tmp_path / "load.xlsx", index=False)
+    hourly().to_parquet(table := tmp_path / "load.parquet")
+    savemat(matrix := tmp_path / "load.mat", {"load": [1.0] * 96}, do_compression=True)
+    monkeypatch.setattr(unpacking, "MAX_BYTES", book.stat().st_size)
+    for reader in (sources, matlab):
+        monkeypatch.setattr(reader, "MAX_INPUT_VALUES", 95)
+    for path, message in {
+        book: "Unpacked, load.xlsx is past",
+        table: "96 values",
+        matrix: "96 values",
+    }.items():
+        with pytest.raises(UserError, match=message):
+            cleaned(path)
+
+
+@pytest.mark.parametrize("end", [b"\n", b"\n\n", b"\r\n\r\n", b"\r\r\n"])
+def test_rows_are_counted_before_they_are_parsed_and_empty_lines_are_none(tmp_path, monkeypatch, end):
+    (path := tmp_path / "load.csv").write_bytes(TEXT.replace(b"\n", end))
+    monkeypatch.setattr(text_file, "MAX_ROWS", 48)
+    assert_holds(cleaned(path), hourly())
+    monkeypatch.setattr(text_file, "MAX_ROWS", 40)
+    with pytest.raises(UserError, match="49 rows in load"):
         cleaned(path)
 
 

@@ -1,5 +1,6 @@
 """The vectors of a MATLAB file, as columns."""
 
+import math
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
@@ -8,16 +9,21 @@ import numpy as np
 import pandas as pd
 
 from forecast_pipeline.errors import UserError, suggestion
+from forecast_pipeline.series.limits import MAX_INPUT_VALUES, check_size
 from forecast_pipeline.series.messages import listing
 from forecast_pipeline.series.reading.table import fits
 
 
 def matlab_frame(path: Path, target: str | None) -> pd.DataFrame:
     """The vectors that are as long as the target."""
-    from scipy.io.matlab import MatReadError, loadmat
+    from scipy.io.matlab import MatReadError, loadmat, whosmat
 
     try:
+        values = sum(math.prod(shape) for _, shape, kind in whosmat(path) if kind != "sparse")
+        check_size(values, MAX_INPUT_VALUES, f"values in {path.name}", "Save only the needed variables.")
         variables = loadmat(path, simplify_cells=True)
+    except UserError:
+        raise
     except (
         MatReadError,
         NotImplementedError,

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from forecast_pipeline.errors import UserError, suggestion
 from forecast_pipeline.series.clean_series import Repair
-from forecast_pipeline.series.limits import MAX_BYTES, MAX_ROWS, check_size
+from forecast_pipeline.series.limits import MAX_BYTES, MAX_INPUT_VALUES, MAX_ROWS, check_size
 from forecast_pipeline.series.messages import listing
 from forecast_pipeline.series.reading.header import find_table
 from forecast_pipeline.series.reading.matlab import matlab_frame
@@ -128,7 +128,9 @@ def _parquet_frame(path: Path) -> pd.DataFrame:
 
     try:
         with pyarrow.parquet.ParquetFile(path) as file:
-            check_size(file.metadata.num_rows, MAX_ROWS, f"rows in {path.name}", _SHORTEN)
+            rows, columns = file.metadata.num_rows, file.metadata.num_columns
+            check_size(rows, MAX_ROWS, f"rows in {path.name}", _SHORTEN)
+            check_size(rows * columns, MAX_INPUT_VALUES, f"values in {path.name}", _SHORTEN)
             return file.read().to_pandas()
     except pa.ArrowException as error:
         raise UserError(f"{path.name} cannot be read as Parquet: {error}") from error

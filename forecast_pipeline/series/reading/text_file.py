@@ -51,9 +51,12 @@ def text_cells(path: Path, decimal: str | None) -> tuple[pd.DataFrame, str | Non
 
 
 def _require_few_lines(path: Path) -> None:
-    """Before any is parsed. Each row may have an empty line after it, so the exact count comes later."""
-    if path.stat().st_size > 2 * MAX_ROWS and (lines := path.read_bytes().count(b"\n")) > 2.1 * MAX_ROWS:
-        check_size(lines, MAX_ROWS, f"rows in {path.name}", "Keep only the recent rows.")
+    """Before any is parsed. Some lines are titles or notes, so the exact count comes later."""
+    if path.stat().st_size > 2 * MAX_ROWS:
+        content = path.read_bytes()
+        empty = (b"\n\n", b"\n\r\n") if (lines := content.count(b"\n")) > MAX_ROWS else ()
+        if (lines := lines - sum(map(content.count, empty))) > 1.05 * MAX_ROWS:
+            check_size(lines, MAX_ROWS, f"rows in {path.name}", "Keep only the recent rows.")
 
 
 def _as_utf8(path: Path) -> bytes:

@@ -3,6 +3,7 @@
 import bz2
 import gzip
 import lzma
+import zipfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import IO, Any
@@ -59,7 +60,7 @@ class Unpacker:
             archive = fsspec.filesystem(ARCHIVES[suffix], fo=file, skip_instance_cache=True)
             members = archive.find("", detail=True)
             check_size(len(members), 10 * MAX_SERIES, f"files in {path.name}", "Join them.")
-            self._require_room(sum(member["size"] for member in members.values()), path)
+            _require_room(self._bytes + sum(member["size"] for member in members.values()), path)
             held = [self._write(archive.open(name), Path(name).name, path) for name in members]
         # An archive within an archive stays packed, since it could hold itself.
         nested = {own for own in held if {*ARCHIVES, ".tgz"} & set(map(str.lower, own.suffixes))}
@@ -71,13 +72,21 @@ class Unpacker:
         (folder := self._folder / str(self._files)).mkdir()
         with stream, (folder / name).open("wb") as file:
             while chunk := stream.read(_CHUNK):
-                self._require_room(len(chunk), source)
+                _require_room(self._bytes + len(chunk), source)
                 self._bytes += file.write(chunk)
         return folder / name
 
-    def _require_room(self, size: int, source: Path) -> None:
-        if self._bytes + size > MAX_BYTES:
-            raise UserError(
-                f"Unpacked, {source.name} is past the limit of {MAX_BYTES:,} bytes. Keep only the recent "
-                "rows or the needed columns."
-            )
+
+def require_small_inside(path: Path) -> None:
+    """For a workbook, which is a zip archive unless it is an old one."""
+    if zipfile.is_zipfile(path):
+        with zipfile.ZipFile(path) as archive:
+            _require_room(sum(member.file_size for member in archive.infolist()), path)
+
+
+def _require_room(size: int, source: Path) -> None:
+    if size > MAX_BYTES:
+        raise UserError(
+            f"Unpacked, {source.name} is past the limit of {MAX_BYTES:,} bytes. Keep only the recent rows or "
+            "the needed columns."
+        )

@@ -2,6 +2,7 @@
 
 import datetime
 from pathlib import Path
+from zipfile import BadZipFile
 
 import pandas as pd
 
@@ -9,6 +10,7 @@ from forecast_pipeline.errors import UserError
 from forecast_pipeline.series.messages import listing
 from forecast_pipeline.series.reading.header import find_table
 from forecast_pipeline.series.reading.table import Table, folded
+from forecast_pipeline.series.reading.unpacking import require_small_inside
 from forecast_pipeline.series.settings import ReadSettings
 
 
@@ -16,6 +18,7 @@ def workbook_table(path: Path, settings: ReadSettings) -> Table | None:
     from python_calamine import CalamineError
 
     try:
+        require_small_inside(path)
         with pd.ExcelFile(path, engine="calamine") as book:
             sheets = {
                 name: pd.read_excel(book, name, header=None, dtype=object, na_filter=False)
@@ -23,7 +26,7 @@ def workbook_table(path: Path, settings: ReadSettings) -> Table | None:
                 .tolist()
                 for name in _wanted(path, book.sheet_names, settings.sheet)
             }
-    except CalamineError as error:
+    except (CalamineError, BadZipFile) as error:
         raise UserError(f"{path.name} cannot be read as a workbook: {error}. Save it again.") from error
 
     found = {

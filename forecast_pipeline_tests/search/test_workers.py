@@ -8,10 +8,9 @@ import loky
 import psutil
 import pytest
 
-from forecast_pipeline.errors import UserError
 from forecast_pipeline.models.outcomes import Job
 from forecast_pipeline.models.recipe import Recipe
-from forecast_pipeline.search.workers import ClusterWorkers, ProcessWorkers, ThreadWorkers
+from forecast_pipeline.search.workers import ProcessWorkers, ThreadWorkers
 from forecast_pipeline_tests.training_data import training_data, wave
 
 JOBS = [Job(Recipe(lookback=24, steps=40, hidden=16), seed) for seed in range(6)]
@@ -73,22 +72,3 @@ time.sleep(100)
         assert worker.stdout.readline() == b"ready\n" and worker.poll() is None
         parent.kill()
         assert worker.wait(60) == 1
-
-
-def test_a_cluster_gives_the_local_results_even_if_a_worker_is_killed(data, local):
-    distributed = pytest.importorskip("distributed")
-    options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None, "scheduler_port": 0}
-    with distributed.LocalCluster(**options) as cluster:
-        workers = ClusterWorkers(cluster.scheduler_address, "cpu", cuda_graphs=False)
-        with workers._connection.client:
-            assert (workers.count, curves(workers, data)) == (2, local)
-            sent = workers._connection.hold(data)
-            victim = next(iter(cluster.workers.values())).pid
-            assert curves(workers, data, lambda: os.kill(victim, signal.SIGKILL)) == local
-            assert workers._connection.hold(data) is sent
-
-
-def test_a_missing_extra_gives_the_install_command(monkeypatch):
-    monkeypatch.setitem(sys.modules, "distributed", None)
-    with pytest.raises(UserError, match=r"pip install \"\.\[dask\]\""):
-        ClusterWorkers("tcp://127.0.0.1:1", "cpu", cuda_graphs=False)

@@ -16,6 +16,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # a column's name may not fit the terminal's code
+    gc.set_threshold(50_000)  # at the default, collecting takes a sixth of the time of the imports
     atexit.register(gc.freeze)  # spares a last collection over all of torch and Dagster
     try:
         from forecast_pipeline.cli.commands import app

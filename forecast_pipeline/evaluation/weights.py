@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from functools import partial
 
 import numpy as np
-from scipy.optimize import nnls
 
 SHRINKAGE = 0.5  # the share of the weight that is spread equally over the near-best
 NEAR_BEST = 0.05  # in RMSE; a short validation block widens it
@@ -49,6 +48,8 @@ def _blend(products: np.ndarray, near_best: float) -> np.ndarray:
         return _alone(products)
     values, vectors = np.linalg.eigh(products / squared.min())
     root = np.sqrt(values.clip(0))[:, None] * vectors.T
+    from scipy.optimize import nnls  # slow to import, and a forecast does not need it
+
     # The extra row pulls the sum toward 1; the direction of the solution is that of the constrained one.
     fitted = nnls(np.vstack([root, np.ones(len(root))]), np.r_[np.zeros(len(root)), 1.0])[0]
     near = squared <= (1 + near_best) ** 2 * squared.min()

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from forecast_pipeline.forecasters.base import Forecaster, Stateless
+from forecast_pipeline.forecasters.smoothing import FEWEST_VALUES, ets, theta
 from forecast_pipeline.models.distribution import Forecast
 from forecast_pipeline.series import calendar
 from forecast_pipeline.series.layout import Layout
@@ -19,7 +20,6 @@ if TYPE_CHECKING:
     from forecast_pipeline.models.anchor import Inputs
     from forecast_pipeline.models.training import Training
 
-FEWEST_VALUES = 10  # statsmodels needs them, besides a season, to guess the first state
 FITTED_SERIES, FITTED_VALUES = 9, 1500
 UNSMOOTHED = (0.5, 0.01, 0.01, 0.9)  # level, trend, season and damping, where nothing could be fitted
 
@@ -34,10 +34,9 @@ class _EachHistory:
         layout, windows = inputs.layout, inputs.windows
         ages = inputs.origins - windows.first[windows.series_of(inputs.origins)]
         point = np.repeat(inputs.history[:, -1:], layout.horizon, axis=1)
-        with warnings.catch_warnings(action="ignore"):
-            for row, (history, age) in enumerate(zip(inputs.history, ages, strict=True)):
-                if _can_learn(values := history[-age:]):
-                    point[row] = self.continued(values, _season(values, layout), layout.horizon)
+        for row, (history, age) in enumerate(zip(inputs.history, ages, strict=True)):
+            if _can_learn(values := history[-age:]):
+                point[row] = self.continued(values, _season(values, layout), layout.horizon)
         return Forecast(point)
 
 
@@ -56,19 +55,17 @@ def _daily_or_slower(windows: Windows) -> bool:
 class Theta(_EachHistory, Stateless):
     """The theta method: smoothing with half the trend, on seasonally adjusted values."""
 
+    version = 2
+
     def suits(self, windows: Windows) -> bool:
         return _daily_or_slower(windows)
 
     def cost(self, windows: Windows) -> float:
-        return 0.012
+        return 0.004
 
     def continued(self, values: np.ndarray, season: int, horizon: int) -> np.ndarray:
-        from statsmodels.tsa.forecasting.theta import ThetaModel
-
         size = np.abs(values).max()
-        return size * ThetaModel(values / size, period=season, deseasonalize=season > 1).fit().forecast(
-            horizon
-        )
+        return size * theta(values / size, season, horizon)
 
 
 class Ets(Forecaster):
@@ -109,8 +106,7 @@ class Smoothing(_EachHistory):
 
     def continued(self, values: np.ndarray, season: int, horizon: int) -> np.ndarray:
         season = season if self.seasonal else 1
-        model = _ets(values, season, self.multiplicative and values.min() > 0)
-        return model.smooth(np.delete(self.parameters, [] if season > 1 else [2])).forecast(horizon)
+        return ets(values, season, self.multiplicative and values.min() > 0, self.parameters, horizon)
 
     def save(self, folder: Path) -> None:
         np.savetxt(folder / "smoothing.txt", [self.seasonal, self.multiplicative, *self.parameters])

@@ -32,7 +32,7 @@ def test_the_workspace_names_the_entry_point():
 
 def test_every_asset_has_a_group_kinds_a_description_and_a_code_version():
     specs = defs.resolve_all_asset_specs()
-    assert len(specs) == 16
+    assert len(specs) == 17
     assert all(s.group_name != "default" and s.kinds and s.description and s.code_version for s in specs)
 
 

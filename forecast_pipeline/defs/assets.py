@@ -25,6 +25,7 @@ LOOKS = {  # the group, then the kinds
     "final_model": ("search", "pytorch"),
     "test_metrics": ("search", "numpy"),
     "champion": ("evidence", "numpy", "parquet"),
+    "backtest": ("evidence", "pytorch", "parquet"),
     "comparison_report": ("evidence", "matplotlib", "csv"),
     "deployed_model": ("serving", "pytorch"),
     "forecast": ("serving", "pytorch", "csv"),

@@ -17,6 +17,7 @@ PARENT_TAG = "forecast_pipeline/started_by"
 ASSET_JOBS = {
     "refresh": "A forecast from the deployed model and the newest rows. It never waits for a training.",
     "retrain": "The stored champion's settings on all current rows, deployed if no worse. It runs no trial.",
+    "run_backtest": "The champion, retrained through history and scored. It deploys nothing.",
 }
 
 

@@ -12,6 +12,7 @@ from forecast_pipeline.defs.recovery import fail_dead_runs
 from forecast_pipeline.defs.resources import Request
 from forecast_pipeline.errors import UserError
 from forecast_pipeline.stages.run import Progress, Run
+from forecast_pipeline.storage.artifacts import Artifact
 from forecast_pipeline.storage.project import Project
 
 
@@ -53,6 +54,12 @@ def run_refresh(project: Project, name: str, overrides: Mapping[str, Any]) -> No
 def run_retrain(project: Project, name: str, overrides: Mapping[str, Any], *, promote: bool = False) -> None:
     """The stored champion's settings on all current rows, through the gate, and then a forecast."""
     _run("retrain", project, name, Request(overrides, promote))
+
+
+def run_backtest(project: Project, name: str, overrides: Mapping[str, Any], run: Run) -> Artifact:
+    """The champion, replayed through history, and then the report that shows it."""
+    _run("run_backtest", project, name, request := Request(overrides, run=run))
+    return request.made["backtest"]
 
 
 def _run(phase: str, project: Project, name: str, request: Request) -> None:

@@ -136,6 +136,22 @@ def _champion(dataset: Dataset, artifact: Artifact) -> Metadata:
     }
 
 
+def _backtest(dataset: Dataset, artifact: Artifact) -> Metadata:
+    summary, periods = artifact.summary, pd.read_parquet(artifact.path / "periods.parquet")
+    shown = periods[(periods["by"] == summary["by"]) & periods["model"].isin(["champion", summary["rival"]])]
+    leaderboard = pd.read_parquet(artifact.path / "metrics.parquet")
+    return {
+        "verdict": " ".join(summary["findings"]),
+        "notes": _table({"note": text} for text in summary["notes"]),
+        "leaderboard": _table(leaderboard[["model", *SCORES, "pinball", "coverage_80"]].to_dict("records")),
+        f"by_{summary['by']}": _table(shown.drop(columns="by").to_dict("records")),
+        **_pick(summary["metrics"], *SCORES, "pinball", "coverage_80"),
+        **_pick(summary, "start", "end", "refits", "complete"),
+        ROWS: summary["rows"],
+        "file": dataset.output / "backtest_predictions.parquet",
+    }
+
+
 def _comparison_report(dataset: Dataset, artifact: Artifact) -> Metadata:
     outputs = {
         "report": "report.html",
@@ -194,6 +210,7 @@ OWN: dict[str, Callable[[Dataset, Artifact], Metadata]] = {
     "final_model": _final_model,
     "test_metrics": _test_metrics,
     "champion": _champion,
+    "backtest": _backtest,
     "comparison_report": _comparison_report,
     "deployed_model": _deployed_model,
     "forecast": _forecast,

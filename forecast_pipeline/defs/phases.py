@@ -22,7 +22,7 @@ from forecast_pipeline.defs.resources import DEVICE, SETTINGS, Device, Request
 from forecast_pipeline.stages import order
 from forecast_pipeline.stages.run import Run
 
-PHASES = ("prepare", "search", "deliver", "refresh", "retrain", "reissue")
+PHASES = ("prepare", "search", "deliver", "refresh", "retrain", "reissue", "run_backtest")
 OVERRIDES_TAG = "forecast_pipeline/overrides"
 QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 

@@ -212,6 +212,7 @@ def _check(settings: Settings) -> None:
         if not math.isfinite(getattr(settings, name) or 0):
             raise UserError(f"`{name}` is {getattr(settings, name)}. Give a number, or leave it out.")
     settings.check_times()
+    settings.check_refits()
     read_moment(settings.as_of or NOW, None, 0)
     if settings.weather_file and not settings.future_covariates:
         raise UserError("`weather_file` needs `future_covariates`: the columns that it forecasts.")

@@ -113,6 +113,14 @@ def stages() -> dict[str, Stage]:
             "`forecast.csv` from the newest rows.",
         ),
         Stage(
+            "backtest",
+            "backtest",
+            ("champion", "clean_series"),
+            "run_backtest",
+            "The champion, retrained through history and scored on what it would have issued.",
+            True,
+        ),
+        Stage(
             "comparison_report",
             "report",
             ("champion", "test_metrics"),
@@ -129,6 +137,7 @@ def phase(name: str) -> list[str]:
         "refresh": ["raw_series", "clean_series", "forecast"],
         "retrain": ["raw_series", "clean_series", "deployed_model", "forecast"],
         "reissue": ["deployed_model", "forecast"],
+        "run_backtest": ["raw_series", "clean_series", "backtest", "comparison_report"],
     }.get(name) or [stage.name for stage in stages().values() if stage.phase == name]
 
 
@@ -157,7 +166,7 @@ def _upstream(dataset: Dataset, stage: Stage, optimizer: str, made: Made) -> Mad
         found = [describe_deployment(dataset), dataset.artifacts.current("clean_series")]
         return {artifact.stage: artifact for artifact in found}
     upstream = {}
-    shown = ("forecast",) * (stage.name == "comparison_report")
+    shown = ("forecast", "backtest") * (stage.name == "comparison_report")
     for source in map(stages().__getitem__, (*stage.sources, *shown)):
         many = source.phase == "search" and not optimizer
         for folder in map(source.folder, OPTIMIZERS if many else [optimizer]):
@@ -168,6 +177,11 @@ def _upstream(dataset: Dataset, stage: Stage, optimizer: str, made: Made) -> Mad
             elif not (many or source.function == "forecaster" or source.name in shown):
                 state = "is from an earlier release" if artifact else "does not exist yet"
                 raise UserError(f"`{folder}` of {dataset.name!r} {state}. Materialize it first.")
+    if (
+        "backtest" in upstream
+        and upstream["backtest"].sources["champion"] != upstream["champion"].fingerprint
+    ):
+        del upstream["backtest"]
     return upstream
 
 

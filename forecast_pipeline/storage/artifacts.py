@@ -28,6 +28,7 @@ CODE_VERSIONS = {
     "test_metrics": "2",
     "champion": "3",
     "comparison_report": "4",
+    "backtest": "1",
     "deployed_model": "2",
     "forecast": "3",
 }

@@ -7,9 +7,11 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from forecast_pipeline.api.backtesting import BacktestResult, backtest
     from forecast_pipeline.api.explaining import explain
     from forecast_pipeline.api.fitting import fit
     from forecast_pipeline.api.inspecting import inspect
+    from forecast_pipeline.api.model import Model
     from forecast_pipeline.api.predicting import load, predict
     from forecast_pipeline.api.result import Result
     from forecast_pipeline.api.running import run
@@ -17,16 +19,17 @@ if TYPE_CHECKING:
     from forecast_pipeline.forecasters import register
     from forecast_pipeline.forecasters.base import Forecaster
     from forecast_pipeline.models.distribution import QUANTILES, Forecast
-    from forecast_pipeline.serving.model import Model
 
 __all__ = [
     "QUANTILES",
+    "BacktestResult",
     "Forecast",
     "Forecaster",
     "InputWarning",
     "Model",
     "Result",
     "UserError",
+    "backtest",
     "explain",
     "fit",
     "inspect",
@@ -41,10 +44,12 @@ _HOMES = {
     "Forecast": "models.distribution",
     "Forecaster": "forecasters.base",
     "register": "forecasters",
-    "Model": "serving.model",
+    "Model": "api.model",
     "Result": "api.result",
+    "BacktestResult": "api.backtesting",
     "InputWarning": "errors",
     "UserError": "errors",
+    "backtest": "api.backtesting",
     "explain": "api.explaining",
     "fit": "api.fitting",
     "inspect": "api.inspecting",

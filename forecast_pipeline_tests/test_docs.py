@@ -10,8 +10,10 @@ import numpy as np
 import pytest
 
 from forecast_pipeline.cli import main
+from forecast_pipeline.errors import UserError
 from forecast_pipeline.settings import resolve, resolving
 from forecast_pipeline.settings.reference import reference_page
+from forecast_pipeline_tests.defs.operating import Operator
 from forecast_pipeline_tests.samples import QUICK, hourly_load, tuned_dataset
 
 DOCS = Path(__file__).parents[1] / "docs"
@@ -53,6 +55,8 @@ def test_the_python_examples_run(folder):
         exec(block, names)
     np.testing.assert_allclose(names["values"][0], names["forecast"]["forecast"], rtol=1e-5)
     assert names["result"].report == folder / "grid/output/north/report.html"
+    assert all((folder / name).stat().st_size > 10_000 for name in ("load.html", "forecast.png", "test.png"))
+    np.testing.assert_allclose(names["parts"].iloc[:, 3:].sum(axis=1), names["forecast"]["forecast"])
 
 
 def test_the_forecaster_of_the_manual_is_short_and_competes(folder, registry):
@@ -61,11 +65,33 @@ def test_the_forecaster_of_the_manual_is_short_and_competes(folder, registry):
     assert len(block.splitlines()) < 30 and "fading" in set(names["model"].metrics["model"])
 
 
-def test_the_commands_run(folder):
-    for line in "".join(blocks("cli.md", "sh")).splitlines():
+def run_commands(page):
+    for line in "".join(blocks(page, "sh")).splitlines():
         program, *arguments = shlex.split(line)
         assert (program, main(arguments)) == ("forecast-pipeline", 0), line
-    assert (folder / "tomorrow.csv").exists() and (folder / "range.parquet").exists()
+
+
+def test_the_commands_run(folder):
+    run_commands("cli.md")
+    assert all((folder / name).exists() for name in ("tomorrow.csv", "range.parquet", "parts.csv"))
+
+
+def test_the_backtest_runs_as_a_command_as_a_call_and_as_a_job(folder, capsys):
+    run_commands("backtest.md")
+    printed, names = capsys.readouterr().out, {}
+    exec(blocks("backtest.md", "python")[0], names)
+    replay = names["replay"]
+    assert all(text in printed for text in ("refit 2 of 2", "RMSE by month", "2023-01", replay.verdict))
+    assert replay.artifact.cached and replay.predictions["trained_until"].nunique() == 2
+    assert "RMSE by month" in replay._repr_html_() and names["figure"]._repr_png_().startswith(b"\x89PNG")
+    with pytest.raises(UserError, match="`horizon` is fixed by the tune"):
+        names["fp"].backtest("load", horizon=3)
+
+    operator = Operator(replay.dataset.project)
+    assert operator.run("run_backtest", backtest_refits=2).success
+    shown, scores = operator.shown("backtest"), replay.metrics.set_index("model")["rmse"]
+    assert (shown["refits"], shown["rmse"]) == (2, pytest.approx(scores["champion"], rel=1e-5))
+    assert {row.data["period"] for row in shown["by_month"].records} == {"2023-01"}
 
 
 def test_the_sql_examples_find_trials(tmp_path):

@@ -23,12 +23,12 @@ from forecast_pipeline.stages.data import deployed_reading, spelling_of
 from forecast_pipeline.storage.project import Dataset, Project
 
 if TYPE_CHECKING:
-    from forecast_pipeline.serving.model import Model
+    from forecast_pipeline.api.model import Model
 
 
 def load(folder: str | os.PathLike[str]) -> "Model":
     """A model from `Model.save` or `forecast-pipeline export`, or a version in `output/<dataset>/models`."""
-    from forecast_pipeline.serving.model import Model
+    from forecast_pipeline.api.model import Model
 
     return Model.load(folder)
 

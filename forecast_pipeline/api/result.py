@@ -3,16 +3,21 @@
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 import pandas as pd
 
+from forecast_pipeline.api.scores import judge
+from forecast_pipeline.errors import UserError
 from forecast_pipeline.forecasters import TOO_FEW_WINDOWS
+from forecast_pipeline.series.issuing import Moment
 from forecast_pipeline.storage.artifacts import Artifact
 from forecast_pipeline.storage.project import Dataset, Project
 
 if TYPE_CHECKING:
-    from forecast_pipeline.serving.model import Model
+    from matplotlib.figure import Figure
+
+    from forecast_pipeline.api.model import Model
 
 STAGES = ("champion", "comparison_report", "deployed_model", "forecast")
 
@@ -68,10 +73,11 @@ class Result:
 
     @cached_property
     def model(self) -> "Model":
-        """The deployed model."""
-        from forecast_pipeline.serving.model import Model
+        """The deployed model, with the test's evidence if it is this run's champion."""
+        from forecast_pipeline.api.model import Model
 
-        return Model.load(self.dataset.versions.path(self.artifacts["deployed_model"].summary["version"]))
+        folder, champion = self.dataset.versions.path(self._version), self.artifacts["champion"]
+        return Model.tested(folder, self.dataset, champion) if self.champion_deployed else Model.load(folder)
 
     @property
     def champion_deployed(self) -> bool:
@@ -81,6 +87,40 @@ class Result:
     def notes(self) -> list[str]:
         """What a reader of the scores must know about them."""
         return caveats(self.dataset, self.artifacts["champion"])
+
+    def plot(
+        self,
+        rows: Literal["forecast", "test"] = "forecast",
+        *,
+        series: object = None,
+        start: Moment | int | None = None,
+        end: Moment | int | None = None,
+    ) -> "Figure":
+        """Draw the forecast, or the test rows from `start` to `end`. `series` is by default the first."""
+        from forecast_pipeline.api import plotting
+
+        cleaned = self.artifacts["forecast"].source("clean_series")
+        target = cleaned.summary["target"]
+        if not isinstance(rows, str) or rows not in ("forecast", "test"):
+            raise UserError("`plot` draws 'forecast' or 'test'. For other rows, use `model.plot`.")
+        if rows == "test":
+            return plotting.plot_scored(self.test_predictions, target, series, start, end)
+        if start is not None or end is not None:
+            raise UserError("`start` and `end` choose among the test rows: use `plot('test', ...)`.")
+        history = pd.read_parquet(cleaned.path / "series.parquet", columns=["unique_id", "ds", "y"])
+        return plotting.plot_forecast(self.forecast, history, target, series)
+
+    def _repr_html_(self) -> str:
+        judged = judge(self.dataset, self.artifacts["champion"])
+        if not self.champion_deployed:
+            judged.caveats.append(
+                f"This champion is not deployed: version {self._version} makes the forecast."
+            )
+        return judged.html(f"{self.name}: {self.report}", self.metrics)
+
+    @property
+    def _version(self) -> int:
+        return self.artifacts["deployed_model"].summary["version"]
 
     def _table(self, stage: str, name: str) -> pd.DataFrame:
         return pd.read_parquet(self.artifacts[stage].path / f"{name}.parquet")

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from forecast_pipeline.cli import forecasting, operating, predicting
+from forecast_pipeline.cli import backtesting, forecasting, operating, predicting
 from forecast_pipeline.cli.options import ProjectFolder
 
 app = typer.Typer(
@@ -41,6 +41,7 @@ for command in (
     forecasting.inspect,
     predicting.predict,
     predicting.explain,
+    backtesting.backtest,
     forecasting.settings,
     operating.ui,
     operating.retrain,

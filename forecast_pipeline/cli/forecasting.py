@@ -61,9 +61,9 @@ def run(
     """Tune, test and report, then deploy and forecast."""
     started = clock.time()
     from forecast_pipeline.api.datasets import request
+    from forecast_pipeline.api.progress import command_progress
     from forecast_pipeline.api.result import Result
     from forecast_pipeline.cli import printing
-    from forecast_pipeline.cli.progress import showing_progress
 
     home = project_of(context, project)
     overrides = settings_of(
@@ -92,7 +92,7 @@ def run(
     if not names:
         raise UserError(f"There are no datasets in {home.data}. Give a file: forecast-pipeline run FILE")
 
-    with showing_progress() as report:
+    with command_progress() as report:
         from forecast_pipeline.defs.local import run_tune
 
         errors = run_tune(home, names, overrides, report, promote=promote, started=started)

@@ -10,23 +10,21 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from forecast_pipeline.api.backtesting import BacktestResult
 from forecast_pipeline.api.result import Result
+from forecast_pipeline.api.scores import by_period, error_name, leaderboard
 from forecast_pipeline.series.messages import listing, meters
 from forecast_pipeline.serving.blueprint import Card
 from forecast_pipeline.storage import records
 from forecast_pipeline.storage.versions import Versions
 
-SCORES = {"rmse": "RMSE", "mae": "MAE", "mape": "MAPE %", "smape": "sMAPE %", "mase": "MASE", "r2": "R²"}
-SCORES |= {"pinball": "Pinball", "coverage_80": "In 80%"}
 MOST_ROWS, MOST_PARTS = 60, 6
 
 
 def result(run: Result) -> None:
     """The leaderboard, the verdict, what is deployed, and where the files are."""
-    metrics = run.metrics
-    scores = SCORES | ({} if metrics["scaled_rmse"].equals(metrics["rmse"]) else {"scaled_rmse": "Scaled"})
     print(f"\n{run.name}: test scores")
-    _table(["Model", *scores.values()], metrics[["model", *scores]].to_numpy(), numeric=scores.values())
+    _scores(leaderboard(run.metrics))
     print(run.verdict, *run.notes, sep="\n")
     deployed = run.artifacts["deployed_model"].summary
     deployment(deployed)
@@ -37,6 +35,20 @@ def result(run: Result) -> None:
         )
     cautions(run.artifacts["forecast"].summary)
     print(f"Forecast: {run.dataset.output / 'forecast.csv'}\nReport: {run.report}")
+
+
+def backtest(replay: BacktestResult) -> None:
+    by, output = replay.artifact.summary["by"], replay.dataset.output
+    print(f"\n{replay.dataset.name}: backtest scores")
+    _scores(leaderboard(replay.metrics))
+    print(f"{error_name(replay.metrics)} by {by}")
+    _scores(by_period(replay.periods, by))
+    print(replay.verdict, *replay.notes, sep="\n")
+    print(f"Forecasts: {output / 'backtest_predictions.parquet'}\nReport: {output / 'report.html'}")
+
+
+def _scores(table: pd.DataFrame) -> None:
+    _table(list(table), table.to_numpy(), numeric=table.select_dtypes("number").columns)
 
 
 def deployment(summary: Mapping[str, Any]) -> None:

@@ -19,7 +19,9 @@ from forecast_pipeline.settings import Settings
 from forecast_pipeline.storage import files, records
 
 T = TypeVar("T")
-SURVEY_EVERY = 600.0  # seconds after which all rows are checked, although the newest are unchanged
+# All rows are checked although the newest are unchanged, since one series may lag behind the others.
+SURVEY_SHARE = 0.01  # of the time
+SHORTEST_TRUST, LONGEST_TRUST = 60.0, 600.0  # seconds between two such checks
 
 
 @dataclass(frozen=True)
@@ -71,8 +73,11 @@ class Mirror:
         """Ask whether the original has changed, as cheaply as can be. A failure is recorded, not raised."""
         seen, started = self.sighting(), time.time()
         try:
-            old = seen.survey
-            trusted = old and old.glance and 0 <= started - seen.surveyed_at < SURVEY_EVERY
+            old, trust = (
+                seen.survey,
+                min(max(seen.survey_seconds / SURVEY_SHARE, SHORTEST_TRUST), LONGEST_TRUST),
+            )
+            trusted = old and old.glance and 0 <= started - seen.surveyed_at < trust
             if not (old and trusted and self.source.glance(old.recent) == old.glance):
                 seen = self._with(seen, self.source.survey(columns))
                 seen = replace(seen, surveyed_at=time.time(), survey_seconds=time.time() - started)

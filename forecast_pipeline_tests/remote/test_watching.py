@@ -62,7 +62,7 @@ def test_new_rows_are_noticed_at_once_and_old_ones_later_without_fetching_any(
     assert (second := arrivals.signature(dataset)) != first and arrivals.data_hash(dataset) != recorded
     database.run("UPDATE readings SET load = 0 WHERE time < '2023-01-02 00:30:00'")
     assert arrivals.signature(dataset) == second
-    later(mirror.SURVEY_EVERY)
+    later(mirror.LONGEST_TRUST)
     assert arrivals.signature(dataset) not in (first, second)
 
 
@@ -133,7 +133,7 @@ def test_a_file_without_a_version_is_compared_from_time_to_time(web, tmp_path, l
     first = arrivals.signature(dataset := dataset_of(tmp_path, file=web.url))
     web.content = b"a\n2\n"
     assert arrivals.signature(dataset) == first and web.asked.count("GET") == 1
-    later(mirror.SURVEY_EVERY)
+    later(mirror.LONGEST_TRUST)
     assert arrivals.signature(dataset) != first
 
 

@@ -3,11 +3,35 @@
 import difflib
 import importlib
 from collections.abc import Iterable
+from pathlib import Path
 from types import ModuleType
 
 
 class UserError(ValueError):
     """A mistake in the user's files or settings. Its message names the cause and the fix."""
+
+    in_dagster: str | None = None  # the message with a job in place of a shell command
+
+    @classmethod
+    def with_fix(cls, cause: str, *, command: str, job: str) -> "UserError":
+        error = UserError(f"{cause} {command}")
+        error.in_dagster = f"{cause} {job}"
+        return error
+
+
+class Damaged(UserError):
+    """A stored file is not as it was written."""
+
+    def __init__(self, path: Path, remedy: str = "Restore it from a backup.") -> None:
+        super().__init__(path, remedy)
+        self.path, self.remedy = path, remedy
+
+    def __str__(self) -> str:
+        return f"{self.cause} {self.remedy}"
+
+    @property
+    def cause(self) -> str:
+        return f"{self.path} is {'damaged' if self.path.exists() else 'missing'}."
 
 
 class InputWarning(UserWarning):

@@ -17,7 +17,7 @@ from forecast_pipeline.cli.options import (
     project_of,
     settings_of,
 )
-from forecast_pipeline.errors import InputWarning, UserError
+from forecast_pipeline.errors import UserError
 
 if TYPE_CHECKING:
     from forecast_pipeline.storage.project import Dataset
@@ -54,10 +54,9 @@ def retrain(
     """Train on the newest rows, without a search."""
     from forecast_pipeline.cli import printing
     from forecast_pipeline.defs.local import run_retrain
-    from forecast_pipeline.stages.data import deployed_reading
 
     dataset = _dataset(context, project, name)
-    overrides = deployed_reading(dataset) | settings_of(assignments, workers=workers, device=device)
+    overrides = settings_of(assignments, workers=workers, device=device)
     run_retrain(dataset.project, dataset.name, overrides, promote=promote)
     printing.deployment(dataset.artifacts.current("deployed_model").summary)
     printing.cautions(dataset.artifacts.current("forecast").summary)
@@ -80,20 +79,22 @@ def rollback(
     project: ProjectFolder = None,
 ) -> None:
     """Deploy an earlier model, and pin it until `release`."""
-    from forecast_pipeline.api.predicting import predict
     from forecast_pipeline.cli import printing
+    from forecast_pipeline.defs.local import run_rollback
 
     dataset = _dataset(context, project, name)
-    state = dataset.versions.roll_back(version)
+    state = run_rollback(dataset.project, dataset.name, version)
     print(f"Version {state.version} is deployed, and pinned until: forecast-pipeline release {dataset.name}")
-    with warnings.catch_warnings(action="ignore", category=InputWarning):
-        printing.cautions(predict(dataset.name, project=dataset.project.root).attrs)
+    printing.cautions(dataset.artifacts.current("forecast").summary)
     print(f"Forecast: {dataset.output / 'forecast.csv'}")
 
 
 def release(context: typer.Context, name: DatasetName, project: ProjectFolder = None) -> None:
     """Let new models replace a pinned one again."""
-    state = _dataset(context, project, name).versions.release()
+    from forecast_pipeline.defs.local import run_release
+
+    dataset = _dataset(context, project, name)
+    state = run_release(dataset.project, dataset.name)
     print(f"Version {state.version} is deployed, and a better model may replace it.")
 
 

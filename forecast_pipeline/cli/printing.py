@@ -123,8 +123,11 @@ def versions(kept: Versions) -> None:
     kept.deployed()  # says what to do if there is none
     state, rows = kept.state(), []
     for version in kept.kept():
-        card = records.read(kept.path(version), "model", Card)
         role = "" if version != state.version else "deployed, pinned" if state.pinned else "deployed"
+        if not kept.is_whole(version):
+            rows.append([version, role, "", "damaged"])
+            continue
+        card = records.read(kept.path(version), "model", Card)
         members = ", ".join(f"{member.name} {member.weight:.2f}" for member in card.blueprint.members)
         rows.append([version, role, card.trained_until, members])
     _table(["Version", "", "Trained until", "Members"], rows)

@@ -4,16 +4,18 @@ import warnings
 
 import dagster as dg
 
-from forecast_pipeline.defs import metadata
-from forecast_pipeline.defs.calls import Call, call_of
+from forecast_pipeline.defs import history, metadata, reports
+from forecast_pipeline.defs.calls import Call, call_of, keys_of
 from forecast_pipeline.defs.checks import check_results, check_specs, failed_search
 from forecast_pipeline.defs.graph import POOL, Graph
 from forecast_pipeline.defs.resources import DEVICE, SETTINGS
 from forecast_pipeline.defs.schedules import require_valid_crons
-from forecast_pipeline.stages import arrivals, order
+from forecast_pipeline.stages import arrivals, cleanup, order
+from forecast_pipeline.stages.due import Failure
 from forecast_pipeline.storage.artifacts import Artifact, code_version
 
 BACKFILL_TAG = "dagster/backfill"
+LINKS = {"comparison_report": {"open_report": "report.html"}, "forecast": {"open_forecast": "forecast.csv"}}
 LOOKS = {  # the group, then the kinds
     "raw_series": ("data", "pandas", "parquet"),
     "clean_series": ("data", "pandas", "parquet"),
@@ -32,16 +34,19 @@ LOOKS = {  # the group, then the kinds
 }
 
 
-def _make(stage: str, call: Call) -> Artifact:
-    """A run that nobody watches must not take a half-copied file."""
+def _make(graph: Graph, context: dg.AssetExecutionContext, stage: str, call: Call) -> Artifact:
     if stage == "raw_series":
+        if (job := context.run.job_name) in map(graph.name, order.SERVING):
+            cleanup.tidy(call.dataset)
+            history.forget_old_runs(graph, context.instance, job, call.dataset)
         require_valid_crons(call.dataset.settings)
-        if call.unattended:
+        if call.run.guarded:
             arrivals.wait_until_settled(call.dataset, call.run)
-    artifact = order.materialize(call.dataset, stage, call.optimizer, call.run, call.request.made)
-    if stage == "clean_series" and call.unattended:
-        arrivals.refuse_lost_rows(call.dataset, artifact)
-    return artifact
+    return order.materialize(call.dataset, stage, call.optimizer, call.run, call.request.made)
+
+
+def _links(context: dg.AssetExecutionContext, stage: str, call: Call) -> dict[str, dg.MetadataValue]:
+    return reports.links(context.instance, call.dataset, **LINKS.get(stage, {}))
 
 
 def build_assets(graph: Graph, pool: str | None = POOL) -> list[dg.AssetsDefinition]:
@@ -71,15 +76,22 @@ def _asset(graph: Graph, stage: order.Stage, pool: str | None) -> dg.AssetsDefin
         },
     )
     def materialize(context: dg.AssetExecutionContext) -> dg.MaterializeResult:
+        failure = Failure(graph.project.output / keys_of(context)[0])
         try:
             with call_of(graph, context) as call:
-                artifact = _make(stage.name, call)
-                return dg.MaterializeResult(
+                artifact = _make(graph, context, stage.name, call)
+                shown = metadata.describe(graph, stage.function, call.dataset, artifact)
+                result: dg.MaterializeResult = dg.MaterializeResult(
                     data_version=dg.DataVersion(artifact.fingerprint),
-                    metadata=metadata.describe(graph, stage.function, call.dataset, artifact),
+                    metadata=_links(context, stage.name, call) | shown,
                     check_results=check_results(stage.function, call.dataset, artifact),
                 )
+            if stage.name == "forecast":
+                failure.clear()
+            return result
         except Exception as error:
+            if stage.name in order.SERVING["refresh"]:
+                failure.note()
             if not (stage.phase == "search" and BACKFILL_TAG in context.run.tags):
                 raise
             # A backfill drops all that is downstream of a failed step, the other optimizers' report included.

@@ -12,7 +12,11 @@ from forecast_pipeline.defs.graph import TRIGGER_TAG, Graph
 from forecast_pipeline.defs.markdown import escaped
 from forecast_pipeline.defs.resources import Context, Request, overrides_of, request_of
 from forecast_pipeline.errors import UserError
+from forecast_pipeline.progress import listening
+from forecast_pipeline.stages import order
+from forecast_pipeline.stages.due import deployed_task, is_deployed
 from forecast_pipeline.stages.run import Progress, Run
+from forecast_pipeline.storage import disk
 from forecast_pipeline.storage.project import Dataset
 
 LOG_EVERY = 5.0  # seconds; each line is a write to the instance's database
@@ -24,29 +28,42 @@ class Call:
     optimizer: str  # empty for an asset that is partitioned by dataset alone
     run: Run
     request: Request
-    unattended: bool
 
 
 @contextmanager
 def call_of(graph: Graph, context: Context) -> Iterator[Call]:
-    key, request = context.partition_key, request_of(graph, context)
-    keys = (
-        key.keys_by_dimension if isinstance(key, dg.MultiPartitionKey) else {"dataset": key, "optimizer": ""}
-    )
+    request, (name, optimizer) = request_of(graph, context), keys_of(context)
+    log = ProgressLog(context, request)
+    log.stop_if_terminated()
+    unattended = TRIGGER_TAG in context.run.tags
+    run = dataclasses.replace(request.run, report=log, promote=request.promote, guarded=unattended)
     try:
-        yield Call(
-            graph.project.dataset(keys["dataset"], overrides_of(graph, context)),
-            keys["optimizer"],
-            dataclasses.replace(request.run, report=ProgressLog(context, request), promote=request.promote),
-            request,
-            TRIGGER_TAG in context.run.tags,
-        )
+        with listening(log), disk.fullness_explained(graph.project.output):
+            dataset = graph.project.dataset(name, overrides := overrides_of(graph, context))
+            if _serves_the_deployed_model(graph, context.run) and is_deployed(dataset):
+                dataset = graph.project.dataset(name, deployed_task(dataset) | overrides)
+            yield Call(dataset, optimizer, run, request)
     except Exception as error:
         request.errors.append(error)
         if not isinstance(error, UserError):
             raise
-        metadata = {"message": dg.MetadataValue.md(escaped(error))}
-        raise dg.Failure(str(error), metadata, allow_retries=False) from None
+        message = error.in_dagster or str(error)
+        metadata = {"message": dg.MetadataValue.md(escaped(message))}
+        raise dg.Failure(message, metadata, allow_retries=False) from None
+
+
+def keys_of(context: Context) -> tuple[str, str]:
+    """The dataset and the optimizer."""
+    if isinstance(key := context.partition_key, dg.MultiPartitionKey):
+        return key.keys_by_dimension["dataset"], key.keys_by_dimension["optimizer"]
+    return key, ""
+
+
+def _serves_the_deployed_model(graph: Graph, run: dg.DagsterRun) -> bool:
+    chosen = run.asset_selection or ()
+    return run.job_name in map(graph.name, order.SERVING) or (
+        graph.key("forecast") in chosen and graph.key("champion") not in chosen
+    )
 
 
 @dataclass
@@ -64,9 +81,12 @@ class ProgressLog:
         if repeated and time.monotonic() - self.logged_at < LOG_EVERY:
             return
         self.label, self.logged_at = progress.label, time.monotonic()
-        # Dagster cannot signal a run that it did not launch. "Terminate" only changes its status.
+        self.stop_if_terminated()
+        if progress.total or not repeated:
+            (self.context.log.warning if progress.notice else self.context.log.info)(str(progress))
+
+    def stop_if_terminated(self) -> None:
+        """Dagster cannot signal a run that it did not launch. "Terminate" only changes its status."""
         run = self.context.instance.get_run_by_id(self.context.run.run_id)
         if run and run.status in (dg.DagsterRunStatus.CANCELING, dg.DagsterRunStatus.CANCELED):
             raise dg.DagsterExecutionInterruptedError()
-        if progress.total or not repeated:
-            self.context.log.info(str(progress))

@@ -24,7 +24,7 @@ CHECKS: dict[str, tuple[Check, ...]] = {
         checks.intervals_cover_at_all_times,
     ),
     "forecaster": (checks.took_part,),
-    "forecast": (checks.no_drift, checks.data_is_fresh),
+    "forecast": (checks.no_drift, checks.data_is_fresh, checks.file_is_current),
 }
 # A blocking check holds back only its own run, and searches run in others. So this one fails its asset.
 FATAL = (checks.splits_do_not_overlap,)

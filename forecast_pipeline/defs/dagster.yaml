@@ -26,6 +26,8 @@ retention:
   sensor:
     purge_after_days:
       skipped: 1
+      success: 30
+      failure: 7
 
 # The terminal shows progress, not every event.
 python_logs:

@@ -6,9 +6,9 @@ from pathlib import Path
 import dagster as dg
 from filelock import FileLock
 
-from forecast_pipeline.defs import internals
+from forecast_pipeline.defs import history, internals
 from forecast_pipeline.errors import UserError
-from forecast_pipeline.storage import files
+from forecast_pipeline.storage import disk, files
 from forecast_pipeline.storage.project import Project
 
 TEMPLATE = Path(__file__).with_name("dagster.yaml")
@@ -17,7 +17,7 @@ TEMPLATE = Path(__file__).with_name("dagster.yaml")
 def dagster_home(project: Project) -> Path:
     """`DAGSTER_HOME` if it is set, else a folder in `output/`. Settings that are there already stay."""
     given = os.environ.get("DAGSTER_HOME")
-    home = Path(given).expanduser().resolve() if given else project.output / ".dagster"
+    home = Path(given).expanduser().resolve() if given else history.own_home(project)
     if given and not home.is_dir():
         raise UserError(
             f"DAGSTER_HOME is {given!r}, which is not a folder. Create it, or unset the variable."
@@ -28,7 +28,9 @@ def dagster_home(project: Project) -> Path:
 
 
 def open_instance(project: Project) -> dg.DagsterInstance:
+    disk.require_room(project.output)
     home = dagster_home(project)
     # Two first runs at once would both create the tables.
     with FileLock(project.output / ".instance.lock"):
+        history.require_readable(project, home)
         return internals.instance_in(home)

@@ -4,15 +4,21 @@ import os
 import sqlite3
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import dagster as dg
 from dagster._core.instance.ref import InstanceRef
+from dagster._core.remote_origin import RegisteredCodeLocationOrigin, RemoteJobOrigin, RemoteRepositoryOrigin
+from dagster._core.storage.event_log.schema import AssetCheckExecutionsTable
 from dagster._core.storage.event_log.sqlite.sqlite_event_log import SqliteEventLogStorage
 from dagster._core.storage.runs.sqlite.sqlite_run_storage import SqliteRunStorage
 
+from forecast_pipeline.storage import files
+
+LOCATION = "forecast_pipeline.definitions"
 OVERRIDES = {
     "telemetry": {"enabled": False},
     # Capturing a step's output would take the terminal from the progress display.
@@ -36,6 +42,49 @@ def job_named(definitions: dg.Definitions, name: str) -> dg.JobDefinition:
 
 def cancel(instance: dg.DagsterInstance, run: dg.DagsterRun, message: str) -> None:
     instance.report_run_canceled(run, message)
+
+
+def start_cancelling(instance: dg.DagsterInstance, run_id: str, message: str) -> None:
+    """So that the run ends as cancelled when it is interrupted, and not as a failure that is retried."""
+    if (run := instance.get_run_by_id(run_id)) and run.status == dg.DagsterRunStatus.STARTED:
+        instance.report_run_canceling(run, message)
+
+
+def was_terminated(instance: dg.DagsterInstance, run_id: str) -> bool:
+    """Its status does not say so, if it ended before it noticed."""
+    kinds = {dg.DagsterEventType.RUN_CANCELING, dg.DagsterEventType.RUN_CANCELED}
+    return bool(instance.get_records_for_run(run_id, of_type=kinds, limit=1).records)
+
+
+@contextmanager
+def launched_from(instance: dg.DagsterInstance, parent: dg.DagsterRun | None, job: str) -> Iterator[None]:
+    """A run in this process names its job's code location, so that the UI links and re-executes it."""
+    own = RemoteRepositoryOrigin(RegisteredCodeLocationOrigin(LOCATION), "__repository__")
+    place = parent.remote_job_origin.repository_origin if parent and parent.remote_job_origin else own
+    create = partial(instance.create_run_for_job, remote_job_origin=RemoteJobOrigin(place, job))
+    vars(instance)["create_run_for_job"] = create
+    try:
+        yield
+    finally:
+        vars(instance).pop("create_run_for_job", None)
+
+
+def delete_run(instance: dg.DagsterInstance, run_id: str) -> None:
+    """With its own database, its logs and its checks' results, which Dagster leaves behind."""
+    storage = instance.event_log_storage
+    if not isinstance(storage, SqliteEventLogStorage):
+        instance.delete_run(run_id)
+        return
+    with storage.index_connection() as connection:
+        storage.delete_events_for_run(connection, run_id)
+        connection.execute(
+            AssetCheckExecutionsTable.delete().where(AssetCheckExecutionsTable.c.run_id == run_id)
+        )
+    instance.run_storage.delete_run(run_id)
+    shard = Path(storage.path_for_shard(run_id))
+    for path in (*shard.parent.glob(f"{shard.name}*"), Path(instance.storage_directory(), run_id)):
+        with suppress(OSError):
+            files.remove(path)
 
 
 def fail(instance: dg.DagsterInstance, run: dg.DagsterRun, message: str) -> None:

@@ -12,8 +12,10 @@ from forecast_pipeline.defs.recovery import fail_dead_runs
 from forecast_pipeline.defs.resources import Request
 from forecast_pipeline.errors import UserError
 from forecast_pipeline.stages.run import Progress, Run
+from forecast_pipeline.storage import disk
 from forecast_pipeline.storage.artifacts import Artifact
 from forecast_pipeline.storage.project import Project
+from forecast_pipeline.storage.versions import Deployment
 
 
 def run_tune(
@@ -62,6 +64,16 @@ def run_backtest(project: Project, name: str, overrides: Mapping[str, Any], run:
     return request.made["backtest"]
 
 
+def run_rollback(project: Project, name: str, version: int | None) -> Deployment:
+    with _phases(project, [name]) as phases:
+        return phases.roll_back(name, version, Request())
+
+
+def run_release(project: Project, name: str) -> Deployment:
+    with _phases(project, [name]) as phases:
+        return phases.release(name)
+
+
 def _run(phase: str, project: Project, name: str, request: Request) -> None:
     project.dataset(name, request.overrides).versions.deployed()
     with _phases(project, [name]) as phases:
@@ -72,7 +84,7 @@ def _run(phase: str, project: Project, name: str, request: Request) -> None:
 @contextmanager
 def _phases(project: Project, names: Sequence[str]) -> Iterator[Phases]:
     graph = Graph(project)
-    with open_instance(project) as instance:
+    with disk.fullness_explained(project.output), open_instance(project) as instance:
         fail_dead_runs(project, instance)
         graph.add_partitions(instance, [name for name in project.dataset_names() if name in names])
         yield Phases(graph, instance)

@@ -40,9 +40,10 @@ def _is_shown(value: object) -> bool:
 
 def _raw_series(dataset: Dataset, artifact: Artifact) -> Metadata:
     summary = artifact.summary
-    return {"source": dataset.source, ROWS: summary["rows"]} | _pick(
-        summary, "target", "series_id", "data_hash"
-    )
+    return {
+        "source": dataset.label if dataset.source in dataset.mirrors else dataset.source,
+        ROWS: summary["rows"],
+    } | _pick(summary, "target", "series_id", "data_hash")
 
 
 def _clean_series(dataset: Dataset, artifact: Artifact) -> Metadata:

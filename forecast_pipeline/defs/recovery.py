@@ -9,7 +9,8 @@ import dagster as dg
 from filelock import FileLock, Timeout
 
 from forecast_pipeline.defs import internals
-from forecast_pipeline.defs.graph import POOL
+from forecast_pipeline.defs.graph import PARTITION_TAG, POOL
+from forecast_pipeline.stages.due import Failure
 from forecast_pipeline.storage.project import Project
 
 ACTIVE = [dg.DagsterRunStatus.STARTED, dg.DagsterRunStatus.CANCELING]
@@ -41,13 +42,13 @@ def fail_dead_runs(project: Project, instance: dg.DagsterInstance) -> list[str]:
         # A run of another instance is for that one to find.
         if _is_abandoned(mark) and (run := instance.get_run_by_id(run_id)):
             if not run.is_finished:
-                dead.append(_fail(instance, run))
+                dead.append(_fail(project, instance, run))
             mark.unlink(missing_ok=True)
             mark.with_suffix(".lock").unlink(missing_ok=True)
     for run in (record.dagster_run for record in instance.get_run_records(dg.RunsFilter(statuses=ACTIVE))):
         # It died just before its mark was made, or after that was removed.
         if run.run_id not in marked and internals.idles_in_pool(instance, run, POOL, SILENT_SECONDS):
-            dead.append(_fail(instance, run))
+            dead.append(_fail(project, instance, run))
     return dead
 
 
@@ -63,6 +64,8 @@ def _is_abandoned(mark: Path) -> bool:
         return False
 
 
-def _fail(instance: dg.DagsterInstance, run: dg.DagsterRun) -> str:
+def _fail(project: Project, instance: dg.DagsterInstance, run: dg.DagsterRun) -> str:
+    if name := run.tags.get(PARTITION_TAG):
+        Failure(project.output / name).note()  # it may have deployed, and not forecast
     internals.fail(instance, run, MESSAGE)
     return run.run_id

@@ -5,10 +5,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import dagster as dg
+import pydantic_core
 from pydantic import Field
 
 from forecast_pipeline.defs.graph import Graph
-from forecast_pipeline.defs.launchpad import settings_schema
+from forecast_pipeline.defs.launchpad import NOT_FOR_ONE_RUN, settings_schema
 from forecast_pipeline.defs.recovery import running
 from forecast_pipeline.stages.run import Run
 from forecast_pipeline.storage.artifacts import Artifact
@@ -56,6 +57,14 @@ def settings_resource(graph: Graph) -> dg.ResourceDefinition:
             yield Request(overrides, overrides.pop("promote", False))
 
     return settings
+
+
+def as_config(request: Request) -> dict[str, Any]:
+    """What the Launchpad would hold, so that a run can be re-executed as it was asked for."""
+    given = {name: value for name, value in request.overrides.items() if name not in NOT_FOR_ONE_RUN}
+    return pydantic_core.to_jsonable_python(
+        given | ({"promote": True} if request.promote else {}), fallback=str
+    )
 
 
 def request_of(graph: Graph, context: Context) -> Request:

@@ -7,7 +7,7 @@ from typing import Any
 import dagster as dg
 
 from forecast_pipeline.defs.graph import Graph
-from forecast_pipeline.defs.unattended import WARM_START, for_each_deployed, is_under_way, run_request
+from forecast_pipeline.defs.unattended import for_each_deployed, run_request, under_way
 from forecast_pipeline.errors import UserError
 from forecast_pipeline.fingerprints import fingerprint
 from forecast_pipeline.settings import Settings
@@ -22,7 +22,6 @@ class Routine:
     name: str
     job: str
     is_due: Callable[[Dataset], bool]
-    overrides: Mapping[str, Any]
     description: str
 
     def timing(self, settings: Settings) -> Timing:
@@ -30,8 +29,8 @@ class Routine:
 
 
 ROUTINES = (
-    Routine("retrain", "retrain", needs_retraining, {}, "Retrains the stored best settings on new rows."),
-    Routine("search", "tune", needs_search, WARM_START, "Searches new rows, starting from the last winner."),
+    Routine("retrain", "retrain", needs_retraining, "Retrains the stored best settings on new rows."),
+    Routine("search", "tune", needs_search, "Searches new rows, starting from the last winner."),
 )
 
 
@@ -62,10 +61,10 @@ def require_valid_crons(settings: Settings) -> None:
 
 def _valid_settings(graph: Graph) -> list[Settings]:
     """A broken dataset says what is wrong when it runs. It must not keep the definitions from loading."""
-    found = []
-    for name in graph.project.dataset_names():
+    found, project = [], graph.project.listed()
+    for name in project.dataset_names():
         try:
-            require_valid_crons(settings := graph.project.dataset(name).settings)
+            require_valid_crons(settings := project.dataset(name).settings)
         except (UserError, OSError):
             continue
         found.append(settings)
@@ -92,11 +91,12 @@ def _schedule(
                 context.log.warning(f"{dataset.name} has a new cron. Reload the definitions to apply it.")
             elif wanted != timing:
                 return None
-            if not routine.is_due(dataset) or is_under_way(graph, context.instance, routine.job, dataset):
+            if dataset.name in busy or not routine.is_due(dataset):
                 return None
-            return run_request(graph, dataset, "schedule", routine.overrides)
+            return run_request(graph, dataset.name, "schedule", tunes=routine.job == "tune")
 
-        requests = for_each_deployed(graph, context, ask)
+        busy = under_way(graph, context.instance, routine.job)
+        requests = for_each_deployed(graph, context, ask, graph.partitions(context.instance))
         return requests or dg.SkipReason("No dataset with a model has new rows.")
 
     return schedule

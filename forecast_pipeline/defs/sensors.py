@@ -1,6 +1,5 @@
 """The sensors: datasets come and go, rows arrive, errors drift, and processes die."""
 
-import json
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
@@ -11,13 +10,16 @@ from forecast_pipeline.defs import internals
 from forecast_pipeline.defs.checks import freshness_event
 from forecast_pipeline.defs.graph import POOL, Graph
 from forecast_pipeline.defs.recovery import fail_dead_runs
-from forecast_pipeline.defs.unattended import WARM_START, for_each_deployed, is_under_way, run_request
+from forecast_pipeline.defs.rounds import Round
+from forecast_pipeline.defs.unattended import for_each_deployed, run_request, under_way
 from forecast_pipeline.fingerprints import fingerprint
+from forecast_pipeline.schema import changed
 from forecast_pipeline.stages import arrivals, due
 from forecast_pipeline.stages.checks import data_is_fresh
 from forecast_pipeline.storage.project import Dataset
 
 Context = dg.SensorEvaluationContext
+RETRY_AFTER = 3600.0  # seconds after a refresh has failed, if nothing has changed
 
 
 def datasets(graph: Graph, context: Context) -> dg.SensorResult:
@@ -36,37 +38,52 @@ def datasets(graph: Graph, context: Context) -> dg.SensorResult:
 
 def new_rows(graph: Graph, context: Context) -> dg.SensorResult:
     """Refreshes the forecast once new rows or revised weather have stopped changing, and at `issue_time`."""
-    seen: dict[str, str] = json.loads(context.cursor or "{}")
+    turn = Round(graph, context, "new_rows")
+    seen, busy = turn.notes, under_way(graph, context.instance, "refresh")
 
     def ask(dataset: Dataset) -> dg.RunRequest | None:
+        name, failure = dataset.name, due.Failure(dataset.output)
+        if name in busy:
+            return None
         # With the settings, so that mending them tries a refresh that failed again.
-        state = fingerprint(arrivals.signature(dataset), dataset.settings, due.overdue_forecast(dataset))
-        if seen.get(dataset.name) == state or not arrivals.is_settled(dataset):
+        state = fingerprint(
+            arrivals.signature(dataset), changed(dataset.settings), due.overdue_forecast(dataset)
+        )
+        failed_for = failure.age()
+        if (seen.get(name) == state and (failed_for or 0) < RETRY_AFTER) or not arrivals.is_settled(dataset):
             return None
-        if is_under_way(graph, context.instance, "refresh", dataset):
-            return None
-        seen[dataset.name] = state
-        return run_request(graph, dataset, "new rows") if due.needs_refresh(dataset) else None
+        is_due = failed_for is not None or due.needs_refresh(dataset)
+        seen[name] = state
+        if failed_for is not None:
+            failure.note()
+        return run_request(graph, name, "new rows" if failed_for is None else "retry") if is_due else None
 
-    requests = for_each_deployed(graph, context, ask)
-    return dg.SensorResult(requests, cursor=json.dumps(seen))
+    def broken(name: str, error: Exception) -> dg.RunRequest | None:
+        """One run, which fails with the same message where people look."""
+        if name in busy or seen.get(name) == (state := fingerprint(str(error))):
+            return None
+        seen[name] = state
+        return run_request(graph, name, "cannot be read")
+
+    requests = for_each_deployed(graph, context, ask, turn.names, broken)
+    return dg.SensorResult(requests, cursor=turn.cursor())
 
 
 def drift(graph: Graph, context: Context) -> dg.SensorResult:
     """Warm-starts a search when issued forecasts err by more than `drift_ratio` times the test error."""
+    turn, busy = Round(graph, context, "drift"), under_way(graph, context.instance, "tune")
 
     def ask(dataset: Dataset) -> dg.RunRequest | None:
-        forecast = due.drifted_forecast(dataset)
-        if forecast is None or is_under_way(graph, context.instance, "tune", dataset):
-            return None
-        return run_request(graph, dataset, "drift", WARM_START, key=forecast)
+        forecast = None if dataset.name in busy else due.drifted_forecast(dataset)
+        return run_request(graph, dataset.name, "drift", forecast, tunes=True) if forecast else None
 
-    return dg.SensorResult(for_each_deployed(graph, context, ask))
+    return dg.SensorResult(for_each_deployed(graph, context, ask, turn.names), cursor=turn.cursor())
 
 
 def stale_data(graph: Graph, context: Context) -> dg.SensorResult:
     """Fails the `data_is_fresh` check when rows stop arriving."""
-    reported: dict[str, str] = json.loads(context.cursor or "{}")
+    turn = Round(graph, context, "stale_data")
+    reported = turn.notes
 
     def ask(dataset: Dataset) -> dg.AssetCheckEvaluation | None:
         last = dataset.artifacts.find("forecast")
@@ -77,8 +94,8 @@ def stale_data(graph: Graph, context: Context) -> dg.SensorResult:
         reported[dataset.name] = last.fingerprint
         return freshness_event(graph, dataset.name, finding)
 
-    events = for_each_deployed(graph, context, ask)
-    return dg.SensorResult(asset_events=list(events), cursor=json.dumps(reported))
+    events = for_each_deployed(graph, context, ask, turn.names)
+    return dg.SensorResult(asset_events=list(events), cursor=turn.cursor())
 
 
 def training_queue(graph: Graph, context: Context) -> dg.SensorResult:

@@ -10,13 +10,14 @@ import warnings
 
 from forecast_pipeline.defs.graph import Graph
 from forecast_pipeline.defs.instance import dagster_home, open_instance
+from forecast_pipeline.defs.internals import LOCATION
 from forecast_pipeline.defs.recovery import fail_dead_runs
+from forecast_pipeline.defs.reports import HOST, serve_reports
 from forecast_pipeline.errors import UserError
 from forecast_pipeline.stages.due import active_datasets
 from forecast_pipeline.storage.project import Project
 
 PROJECT_VARIABLE = "FORECAST_PIPELINE_PROJECT"
-HOST = "127.0.0.1"  # the UI has no login
 
 
 def serve(project: Project, port: int = 3000) -> int:
@@ -27,6 +28,7 @@ def serve(project: Project, port: int = 3000) -> int:
         fail_dead_runs(project, instance)
         Graph(project).add_partitions(instance, active_datasets(project))
     home = dagster_home(project)
+    serve_reports(project)
     os.environ.update(
         {"DAGSTER_HOME": str(home), "DAGSTER_DISABLE_TELEMETRY": "1", PROJECT_VARIABLE: str(project.root)}
     )
@@ -34,7 +36,7 @@ def serve(project: Project, port: int = 3000) -> int:
     warnings.simplefilter("ignore")
     # A job started in the background ignores SIGINT, and Dagster would then ignore SIGTERM too.
     signal.signal(signal.SIGINT, signal.default_int_handler)
-    sys.argv = ["dagster", "dev", "--module-name", "forecast_pipeline.definitions"]
+    sys.argv = ["dagster", "dev", "--module-name", LOCATION]
     sys.argv += ["--host", HOST, "--port", str(port), "--log-level", "warning"]
     # Dagster imports from its working folder and reads `.env` there, so that is not the user's.
     with contextlib.chdir(home):

@@ -1,14 +1,14 @@
 """What sensors and schedules share: the datasets in operation, and the runs they ask for."""
 
-from collections.abc import Callable, Mapping
-from typing import Any, TypeVar
+from collections.abc import Callable, Iterable
+from typing import TypeVar
 
 import dagster as dg
 
 from forecast_pipeline.defs.graph import PARTITION_TAG, TRIGGER_TAG, Graph
-from forecast_pipeline.defs.resources import SETTINGS
+from forecast_pipeline.defs.resources import SETTINGS, Request, as_config
 from forecast_pipeline.errors import UserError
-from forecast_pipeline.stages.due import deployed_task, is_deployed
+from forecast_pipeline.stages.due import deployed_task
 from forecast_pipeline.storage.project import Dataset
 
 T = TypeVar("T")
@@ -20,42 +20,46 @@ RETRIES = {
     "dagster/retry_on_asset_or_op_failure": "false",
     "dagster/retry_strategy": "ALL_STEPS",
 }
-WARM_START = {"warm_start": True}
 
 
-def for_each_deployed(graph: Graph, context: Tick, ask: Callable[[Dataset], T | None]) -> list[T]:
+def for_each_deployed(
+    graph: Graph,
+    context: Tick,
+    ask: Callable[[Dataset], T | None],
+    names: Iterable[str],
+    broken: Callable[[str, Exception], T | None] | None = None,
+) -> list[T]:
     """The answers for the datasets that have a model. One that is broken stops no other."""
-    answers = []
-    for name in graph.partitions(context.instance):
+    project, answers = graph.project.listed(), []
+    for name in names:
         try:
-            dataset = graph.project.dataset(name)
-            if is_deployed(dataset) and (answer := ask(graph.project.dataset(name, deployed_task(dataset)))):
-                answers.append(answer)
+            if project.versions(name).state().version is not None:
+                dataset = project.dataset(name)
+                answers.append(
+                    ask(project.dataset(name, task) if (task := deployed_task(dataset)) else dataset)
+                )
         except (UserError, OSError) as error:
-            context.log.warning(f"{name} is skipped: {error}")
-    return answers
+            if broken:
+                answers.append(broken(name, error))
+            else:
+                context.log.warning(f"{name} is skipped: {error}")
+    return [answer for answer in answers if answer]
 
 
 def run_request(
-    graph: Graph,
-    dataset: Dataset,
-    trigger: str,
-    overrides: Mapping[str, Any] | None = None,
-    key: str | None = None,
+    graph: Graph, name: str, trigger: str, key: str | None = None, tunes: bool = False
 ) -> dg.RunRequest:
-    task = deployed_task(graph.project.dataset(dataset.name))
-    config = {name: list(v) if isinstance(v, tuple) else v for name, v in task.items()} | dict(
-        overrides or {}
-    )
+    """A tune keeps the deployed model's task. The other jobs do so by themselves."""
+    config = tunes and as_config(Request(deployed_task(graph.project.dataset(name)) | {"warm_start": True}))
     return dg.RunRequest(
-        run_key=key and f"{dataset.name} {key}",
-        partition_key=dataset.name,
+        run_key=key and f"{name} {key}",
+        partition_key=name,
         run_config={"resources": {graph.name(SETTINGS): {"config": config}}} if config else None,
         tags={TRIGGER_TAG: trigger} | RETRIES,
     )
 
 
-def is_under_way(graph: Graph, instance: dg.DagsterInstance, job: str, dataset: Dataset) -> bool:
-    statuses = [*WAITING, dg.DagsterRunStatus.STARTED]
-    runs = dg.RunsFilter(job_name=graph.name(job), statuses=statuses, tags={PARTITION_TAG: dataset.name})
-    return bool(instance.get_run_records(runs, limit=1))
+def under_way(graph: Graph, instance: dg.DagsterInstance, job: str) -> set[str | None]:
+    """The datasets that have a run of this job."""
+    runs = dg.RunsFilter(job_name=graph.name(job), statuses=[*WAITING, dg.DagsterRunStatus.STARTED])
+    return {record.dagster_run.tags.get(PARTITION_TAG) for record in instance.get_run_records(runs)}

@@ -21,6 +21,7 @@ EDGES = np.r_[np.linspace(0, 4, 161), 4 * 1.1 ** np.arange(1, 18)]
 TRUSTED = np.diff(2 * ndtr(EDGES)) + 1e-12  # the scores of quantiles that are right
 # In horizons or seasons, whichever is longer. Until there is EVIDENCE, the quantiles are partly trusted.
 HALF_LIFE, PRIOR, EVIDENCE = 15, 2, 14
+YEARS = 2  # the longest half-life
 SHORTEST = 12  # steps
 HOURS, HOUR_PRIOR, HOUR_MEMORY = 24, 40, 10  # the prior in rows; the memory in half-lives
 LARGE = 3.0  # a larger score says no more about its hour
@@ -79,7 +80,7 @@ class Widths:
             scores[row, lead],
             hours[row, lead],
             evidence[row],
-            (evidence / sharing[same])[row] / (HALF_LIFE * span),
+            (evidence / sharing[same])[row] / _half_life(windows, span),
         )
 
         arrived, places = np.unique(np.searchsorted(arrivals[order], cutoffs, "right"), return_inverse=True)
@@ -92,6 +93,12 @@ class Widths:
         above = np.searchsorted(NORMAL, normal).clip(1, len(NORMAL) - 1)  # (origins, horizon, probabilities)
         low, high = (np.take_along_axis(blend.quantiles, knot, axis=2) for knot in (above - 1, above))
         return low + (normal - NORMAL[above - 1]) / (NORMAL[above] - NORMAL[above - 1]) * (high - low), widths
+
+
+def _half_life(windows: Windows, span: int) -> float:
+    """In steps. Fifteen seasons of a monthly series would reach back to another economy."""
+    year = calendar.YEAR / calendar.step_length(windows.frequency) if windows.frequency else np.inf
+    return min(HALF_LIFE * span, YEARS * max(span, year))
 
 
 def _scores(windows: Windows, origins: np.ndarray, blend: Blend) -> np.ndarray:

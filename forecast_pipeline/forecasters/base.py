@@ -1,5 +1,6 @@
 """What every family of models offers. Its modules import their libraries only when they work."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields
@@ -9,6 +10,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self, runtime_checkab
 import numpy as np
 
 from forecast_pipeline.models.distribution import Forecast
+from forecast_pipeline.progress import counted
 from forecast_pipeline.series.layout import Layout
 from forecast_pipeline.series.windows import Windows
 
@@ -99,7 +101,8 @@ def forecast_all(
 
     parts: dict[str, list[Forecast]] = {name: [] for name in predictors}
     with torch.no_grad():
-        for inputs in anchor.inputs(windows, origins):
+        batches = math.ceil(len(origins) / anchor.batch_size)
+        for inputs in counted(anchor.inputs(windows, origins), "forecasting", batches, "batch"):
             for name, predictor in predictors.items():
                 try:
                     forecast = predictor.predict(inputs)

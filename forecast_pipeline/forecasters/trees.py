@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from forecast_pipeline.models.anchor import Inputs, Scaled
     from forecast_pipeline.models.training import Training
 
-PATIENCE = 40
+PATIENCE, GRID = 40, 1024
 FIXED = {
     "objective": "huber",
     "alpha": 1.5,
@@ -31,10 +31,16 @@ FIXED = {
 }
 
 
+def _coarse(features: Any) -> Any:
+    """Values that differ only by rounding become equal, or a tree would split between them."""
+    return (features * GRID).round() / GRID
+
+
 @dataclass(frozen=True)
 class Trees(Forecaster):
     """Gradient-boosted trees on the features of each lead."""
 
+    version = 2
     exportable = True
     choices = 1.0
     shared = ("seed",)
@@ -65,7 +71,7 @@ class Trees(Forecaster):
         ):
             booster = replace(self, greedy=greedy)._train(
                 training,
-                valid_sets=[lightgbm.Dataset(features[counted], target[counted], weight=weights)],
+                valid_sets=[lightgbm.Dataset(_coarse(features[counted]), target[counted], weight=weights)],
                 callbacks=[lightgbm.early_stopping(PATIENCE, verbose=False)],
             )
             found.append(
@@ -87,7 +93,7 @@ class Trees(Forecaster):
         examples = training.lead_examples
         kept = thin(np.flatnonzero(~np.isnan(examples.target)), self.rows)
         rows = lightgbm.Dataset(
-            examples.given.reshape(examples.target.size, -1)[kept], examples.target.flat[kept]
+            _coarse(examples.given.reshape(examples.target.size, -1)[kept]), examples.target.flat[kept]
         )
         own = {"num_leaves": self.leaves, "learning_rate": self.learning_rate, "seed": self.seed % 2**31}
         own |= {"extra_trees": not self.greedy, "feature_fraction": 0.6 if self.greedy else 0.3}
@@ -102,7 +108,7 @@ class Boosted:
 
     def predict(self, inputs: "Inputs") -> Forecast:
         features, base, unit = inputs.scaled.leads
-        change = self.booster.predict(features.flatten(0, 1).numpy(), num_threads=1)
+        change = self.booster.predict(_coarse(features).flatten(0, 1).numpy(), num_threads=1)
         return inputs.forecast((base + unit * base.new_tensor(change).view_as(base))[..., None])
 
     def save(self, folder: Path) -> None:
@@ -124,7 +130,8 @@ class Boosted:
             torch.tensor(nodes[name].to_numpy(float, na_value=0)) for name in ("threshold", "value")
         )
         features, base, unit = scaled.leads
+        features = _coarse(features).double()
         at = torch.tensor(np.flatnonzero(nodes["node_depth"] == 1)).expand(*base.shape, -1)
         for _ in range(nodes["node_depth"].max() - 1):
-            at = torch.where(features.double().gather(2, column[at]) <= threshold[at], left[at], right[at])
+            at = torch.where(features.gather(2, column[at]) <= threshold[at], left[at], right[at])
         return base + unit * value[at].sum(dim=2).float()

@@ -61,12 +61,15 @@ class Anchor(nn.Module):
         bounds = raw.bounds(lowest[:, 1:], highest[:, 1:])
         return raw.within(bounds), bounds
 
+    @property
+    def batch_size(self) -> int:
+        return min(MOST_WINDOWS, MOST_LEADS // self.layout.horizon)
+
     def inputs(self, windows: Windows, origins: np.ndarray) -> Iterator["Inputs"]:
         """A few origins at a time, so that memory does not grow with their number."""
         batches, measures = Batches(ModelRows.of(windows)), self.learnt.measures(windows, origins)
-        size = min(MOST_WINDOWS, MOST_LEADS // self.layout.horizon)
-        for start in range(0, len(origins), size):
-            own = slice(start, start + size)
+        for start in range(0, len(origins), self.batch_size):
+            own = slice(start, start + self.batch_size)
             raw, (offset, scale) = batches[torch.as_tensor(origins[own])], measures[:2, own]
             raw, bounds = self.limited(raw, *torch.as_tensor(measures[2:, own]))
             scaled = Scaled(self, raw.scaled(torch.as_tensor(offset), torch.as_tensor(scale)))

@@ -7,7 +7,7 @@ import pandas as pd
 import sqlalchemy as sa
 
 from forecast_pipeline.errors import UserError
-from forecast_pipeline.fingerprints import fingerprint
+from forecast_pipeline.fingerprints import forecast_id
 from forecast_pipeline.remote.calls import call
 from forecast_pipeline.remote.database import transaction
 from forecast_pipeline.series.messages import listing
@@ -22,8 +22,7 @@ def append(database: str, name: str, dataset: str, forecast: pd.DataFrame, secon
 
     The table itself is the record of what was appended, so a crash cannot put the two out of step.
     """
-    content = fingerprint(forecast.drop(columns="issued_at").to_csv(index=False, lineterminator="\n"))
-    frame = forecast.assign(dataset=dataset, forecast_id=content)
+    frame = forecast.assign(dataset=dataset, forecast_id=forecast_id(forecast))
 
     def work() -> bool:
         with transaction(database, seconds, writes=True) as connection:

@@ -8,6 +8,7 @@ from typing import Protocol
 from forecast_pipeline.fingerprints import fingerprint
 from forecast_pipeline.models.examples import Fold, TrainingData
 from forecast_pipeline.models.outcomes import Job, Outcome
+from forecast_pipeline.progress import counted
 from forecast_pipeline.search.workers import Workers
 
 
@@ -51,7 +52,8 @@ class Trainer:
                 yield Answer(index, outcome, cached=count > 0)
 
     def outcomes(self, jobs: Sequence[Job]) -> list[Outcome]:
-        return [answer.outcome for answer in sorted(self.run(jobs), key=lambda answer: answer.index)]
+        answers = counted(self.run(jobs), "training", len(jobs), "network")
+        return [answer.outcome for answer in sorted(answers, key=lambda answer: answer.index)]
 
 
 def _replay(stored: Outcome | None, job: Job) -> Outcome | None:

@@ -12,7 +12,7 @@ import pandas as pd
 from safetensors import SafetensorError
 
 from forecast_pipeline import forecasters
-from forecast_pipeline.errors import UserError
+from forecast_pipeline.errors import Damaged, UserError
 from forecast_pipeline.evaluation.blend import FALLBACKS, Blend, blend
 from forecast_pipeline.evaluation.intervals import REMEMBERED, newest
 from forecast_pipeline.evaluation.own_limits import Limits
@@ -26,7 +26,7 @@ from forecast_pipeline.series.windows import Windows
 from forecast_pipeline.serving.blueprint import Card, forecaster_of
 from forecast_pipeline.serving.calibration import Calibration
 from forecast_pipeline.serving.notices import notices
-from forecast_pipeline.storage import files, format_1, records
+from forecast_pipeline.storage import checksums, files, format_1, records
 
 METRICS, ANCHOR, MEMBERS = "metrics.parquet", "anchor.safetensors", "members"
 RECALIBRATION_SECONDS = 3.0
@@ -123,6 +123,7 @@ class Fitted:
                 self.predictors[name].save(own)
             if self.metrics is not None:
                 self.metrics.to_parquet(temporary / METRICS, index=False)
+            checksums.seal(temporary)
             ours = {METRICS, format_1.WEIGHTS, *(path.name for path in temporary.iterdir())}
             if taken and (folder.is_file() or any(path.name not in ours for path in folder.iterdir())):
                 raise UserError(f"{folder} holds more than a saved model, so it is not overwritten.")
@@ -131,8 +132,11 @@ class Fitted:
     def load(cls, folder: str | os.PathLike[str]) -> Self:
         folder = Path(folder).expanduser()
         try:
+            checksums.verify(folder / "model.json")
             with format_1.current(folder) as current:
                 return cls._read(current)
+        except Damaged as error:
+            raise UserError(f"{folder} is not a whole saved model: {error.cause}") from error
         except UserError:
             raise
         except (OSError, ValueError, TypeError, KeyError, RuntimeError, SafetensorError) as error:

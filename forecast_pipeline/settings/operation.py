@@ -32,6 +32,14 @@ class OperationSettings(RemoteSettings):
         ge=1,
         le=500,
     )
+    keep_versions: int = setting(30, "The newest model versions that are kept for a rollback.", ge=1)
+    keep_results: int = setting(5, "The newest results of each asset that are kept for reuse.", ge=1)
+    keep_runs: int | None = setting(
+        None,
+        "The newest refreshes, and as many retrainings, that stay in Dagster's history. By default 50, and "
+        "in an instance of your own all.",
+        ge=1,
+    )
     most_missing: float = setting(0.1, "A check warns above this share of missing targets.", ge=0, le=1)
     flat_steps: int | None = setting(
         None,

@@ -10,6 +10,7 @@ from forecast_pipeline.series.clean_series import CleanSeries
 from forecast_pipeline.series.origins import Origins
 from forecast_pipeline.series.windows import Windows
 from forecast_pipeline.stages.drift import LiveScore, has_drifted
+from forecast_pipeline.storage import files
 from forecast_pipeline.storage.artifacts import Artifact
 from forecast_pipeline.storage.project import Dataset
 
@@ -179,3 +180,10 @@ def data_is_fresh(dataset: Dataset, forecast: Artifact) -> Finding:
     return Finding(
         fresh, f"{newest}, and its forecast {'reaches' if fresh else 'ran out at'} {end}.", figures
     )
+
+
+def file_is_current(dataset: Dataset, forecast: Artifact) -> Finding:
+    """`forecast.csv` could be replaced. Windows does not allow that while a spreadsheet has it open."""
+    if (beside := files.waiting_beside(dataset.output / "forecast.csv")).exists():
+        return Finding(False, f"forecast.csv is open in another program. The new forecast is in {beside}.")
+    return Finding(True, "forecast.csv holds this forecast.")

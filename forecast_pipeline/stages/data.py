@@ -30,7 +30,7 @@ from forecast_pipeline.series.split import Split, SplitSettings, split_rows
 from forecast_pipeline.series.summary import summarize
 from forecast_pipeline.series.weather_file import read_weather
 from forecast_pipeline.series.windows import Windows
-from forecast_pipeline.serving.blueprint import Card, columns_read
+from forecast_pipeline.serving.blueprint import Blueprint, Card, columns_read
 from forecast_pipeline.serving.calibration import Units
 from forecast_pipeline.settings import Settings
 from forecast_pipeline.stages.step import Step
@@ -125,10 +125,21 @@ def current_rows(
     )
 
 
-def deployed_reading(dataset: Dataset) -> dict[str, Any]:
+def served_blueprint(dataset: Dataset, version: int | None = None) -> Blueprint:
+    """If the model's own is damaged, that of the champion, which a retraining puts in its place."""
+    folder = dataset.versions.deployed() if version is None else dataset.versions.path(version)
+    try:
+        return records.read(folder, "model", Card).blueprint
+    except (ValueError, KeyError, TypeError):
+        if dataset.versions.is_whole(int(folder.name[1:])):
+            raise
+        return dataset.artifacts.current("champion").verified().read("blueprint", Blueprint)
+
+
+def deployed_reading(dataset: Dataset, blueprint: Blueprint | None = None) -> dict[str, Any]:
     """The overrides that read a dataset as its deployed model needs it, one-off flags of its run included."""
     own = part(dataset.settings, ReadSettings)
-    model = records.read(dataset.versions.deployed(), "model", Card).blueprint.reading
+    model = (blueprint or served_blueprint(dataset)).reading
     needed = dataclasses.replace(model, **spelling_of(dataset))
     if model.weather_file and own.weather_file:
         needed = dataclasses.replace(needed, weather_file=own.weather_file)

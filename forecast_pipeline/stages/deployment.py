@@ -4,8 +4,6 @@ import dataclasses
 from functools import partial
 from pathlib import Path
 
-from filelock import FileLock
-
 from forecast_pipeline.fingerprints import fingerprint
 from forecast_pipeline.schema import part
 from forecast_pipeline.search.settings import ComputeSettings
@@ -19,7 +17,7 @@ from forecast_pipeline.serving.fitting import fit_model
 from forecast_pipeline.serving.promotion import Verdict, incomparable, judge
 from forecast_pipeline.stages.data import current_rows
 from forecast_pipeline.stages.step import Step
-from forecast_pipeline.stages.turns import training_turn
+from forecast_pipeline.stages.turns import deploying_turn, training_turn
 from forecast_pipeline.storage import format_1, records
 from forecast_pipeline.storage.artifacts import Artifact, Summary
 from forecast_pipeline.storage.project import Dataset
@@ -34,11 +32,11 @@ def deployed_model(step: Step) -> Artifact:
     # Whether a version is pinned is asked first, so that a rollback never waits for a training.
     if dataset.versions.state().pinned and not promote:
         return describe_deployment(dataset)
-    with FileLock(dataset.output / ".deploying.lock"):
+    with deploying_turn(dataset, run):
         if decide := _is_undecided(dataset, champion, cleaned, considered, promote):
             with training_turn(dataset, run):
                 step.say("fitting the model to deploy")
-                _decide(dataset, champion, cleaned, considered, promote)
+                _decide(step, champion, cleaned, considered)
     return dataclasses.replace(describe_deployment(dataset), cached=not decide)
 
 
@@ -46,7 +44,7 @@ def _is_undecided(
     dataset: Dataset, champion: Artifact, cleaned: Artifact, considered: str, promote: bool
 ) -> bool:
     state = dataset.versions.state()
-    if state.considered != considered:
+    if state.considered != considered or not (state.version and dataset.versions.is_whole(state.version)):
         return True
     if not promote:
         return False
@@ -56,7 +54,9 @@ def _is_undecided(
 
 def describe_deployment(dataset: Dataset) -> Artifact:
     """The deployed version as an artifact. It trains nothing, so it also follows a rollback."""
-    folder, state = dataset.versions.deployed(), dataset.versions.state()
+    dataset.versions.deployed()
+    state = dataset.versions.state()
+    folder = dataset.versions.verified(state.version or 0)
 
     def make(_: Path) -> Summary:
         card = records.read(folder, "model", Card)
@@ -85,19 +85,23 @@ def describe_members(blueprint: Blueprint) -> list[Summary]:
     ]
 
 
-def _decide(dataset: Dataset, champion: Artifact, cleaned: Artifact, considered: str, promote: bool) -> None:
+def _decide(step: Step, champion: Artifact, cleaned: Artifact, considered: str) -> None:
+    dataset, promote = step.dataset, step.run.promote
     versions, workers = dataset.versions, workers_for(part(dataset.settings, ComputeSettings))
     blueprint, data_hash = champion.read("blueprint", Blueprint), cleaned.summary["data_hash"]
     card = Card(blueprint, champion.fingerprint, data_hash, champion.summary["metrics"]["scaled_rmse"])
     with format_1.current(champion.path) as folder:
         calibration, windows = Calibration.load(folder), current_windows(dataset, cleaned, blueprint)
-    deployed = Fitted.load(versions.deployed()) if versions.state().version else None
+    serving = versions.state().version
 
-    if deployed is None:
+    if serving is None:
         verdicts = [Verdict("deployed", "The first deployment.")]
     elif promote:
         verdicts = [Verdict("deployed", "Promoted on request, without the gate.")]
-    elif reason := incomparable(deployed, blueprint, windows):
+    elif not versions.is_whole(serving):
+        verdicts = [Verdict("deployed", f"It replaces version {serving}, which is damaged.")]
+        step.say(f"version {serving} is damaged, and is replaced without the gate", notice=True)
+    elif reason := incomparable(deployed := Fitted.load(versions.path(serving)), blueprint, windows):
         verdicts = [Verdict("deployed", reason)]
     elif not deployed.card.blueprint.complete and deployed.card.data_hash == data_hash:
         verdicts = [Verdict("deployed", "It replaces a model from an unfinished search on the same rows.")]
@@ -118,6 +122,7 @@ def _decide(dataset: Dataset, champion: Artifact, cleaned: Artifact, considered:
             calibration = deployed.recalibrated(old_windows).calibration
 
     model = fit_model(card, calibration, windows, windows.end, workers) if verdicts[-1].accepted else None
+    step.say("recording the decision")  # the last moment at which a run that was terminated can notice
     with versions.locked():
         if versions.state().pinned and not promote:
             return  # a rollback made while this was training stands

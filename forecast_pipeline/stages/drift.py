@@ -2,11 +2,15 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from forecast_pipeline.errors import Damaged
+from forecast_pipeline.fingerprints import forecast_id
+from forecast_pipeline.progress import warn
 from forecast_pipeline.series.windows import Windows
 from forecast_pipeline.storage import files
 
@@ -33,25 +37,37 @@ class LiveScore:
 class IssuedForecasts:
     folder: Path
 
-    def keep(self, frame: pd.DataFrame, champion: str, name: str) -> None:
-        path = self.folder / f"{frame['issued_at'].iloc[0]:%Y%m%dT%H%M%SZ}-{name}.parquet"
-        if not path.exists():
-            with files.atomic(path) as temporary:
-                frame.assign(champion=champion, format_version=FORMAT_VERSION).to_parquet(
-                    temporary, index=False
-                )
+    def keep(self, frame: pd.DataFrame, champion: str) -> None:
+        name = f"{frame['issued_at'].iloc[0]:%Y%m%dT%H%M%SZ}-{forecast_id(frame)}.parquet"
+        if not (self.folder / name).exists():
+            with files.atomic(self.folder / name) as temporary:
+                stamped = frame.assign(champion=champion, format_version=FORMAT_VERSION)
+                stamped.to_parquet(temporary, index=False, write_page_checksum=True)
+
+    def dated(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """A forecast that only repeats the last one is that one, with its time of issue."""
+        last = next(self._newest_first(), None)
+        if last is None or forecast_id(last.drop(columns=["champion", "format_version"])) != forecast_id(
+            frame
+        ):
+            return frame
+        return frame.assign(issued_at=last["issued_at"].iloc[0])
 
     def newest_first(self, champion: str) -> Iterator[pd.DataFrame]:
         """Back to where another champion served. Retraining makes a new version of the same champion."""
-        paths = sorted(self.folder.glob("*.parquet"))[-MOST_FILES:]
+        return takewhile(lambda frame: frame["champion"].iloc[0] == champion, self._newest_first())
+
+    def _newest_first(self) -> Iterator[pd.DataFrame]:
+        paths = sorted(self.folder.glob("*.parquet"), key=str)[-MOST_FILES:]
         # Names give the time only to the second.
         for path in sorted(
             paths, key=lambda p: (p.name.partition("-")[0], p.stat().st_mtime_ns), reverse=True
         ):
-            frame = pd.read_parquet(path)
-            if frame["champion"].iloc[0] != champion:
-                return
-            yield frame
+            try:
+                yield files.read_table(path).to_pandas()
+            except Damaged:
+                aside = files.set_aside(path, self.folder.parent)
+                warn(f"{path} is damaged, so this earlier forecast is not scored. It is now {aside}.")
 
     def scored(self, champion: str, windows: Windows, steps: int) -> pd.DataFrame:
         """The forecasts of the newest `steps` times that were measured, each beside its actual `y`.

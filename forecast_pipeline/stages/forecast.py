@@ -11,6 +11,7 @@ from forecast_pipeline.errors import UserError
 from forecast_pipeline.evaluation.blend import WITHOUT_MEMBER
 from forecast_pipeline.evaluation.metrics import error_unit
 from forecast_pipeline.evaluation.settings import OutputSettings
+from forecast_pipeline.fingerprints import fingerprint
 from forecast_pipeline.schema import changed, part
 from forecast_pipeline.series.issuing import LATEST, NOW, seconds_to_issue
 from forecast_pipeline.series.step import DAY
@@ -32,7 +33,7 @@ def forecast(step: Step) -> Artifact:
     with FileLock(dataset.output / ".issuing.lock"):
         artifact = _build(step)
         frame = pd.read_parquet(artifact.path / "forecast.parquet")
-        _issued(dataset).keep(frame, artifact.summary["champion"], artifact.fingerprint)
+        _issued(dataset).keep(frame, artifact.summary["champion"])
         outbox.post(dataset, artifact, frame)
         files.write_csv(frame, dataset.output / "forecast.csv")
         outbox.deliver(dataset)
@@ -48,20 +49,37 @@ def output_of(dataset: Dataset, blueprint: Blueprint) -> OutputSettings:
     return OutputSettings(**(changed(blueprint.output) | changed(part(dataset.settings, OutputSettings))))
 
 
+def rehearse(dataset: Dataset, cleaned: Artifact, version: int) -> tuple[Fitted, Windows, pd.DataFrame]:
+    """A version's forecast from these rows. Nothing is stored."""
+    model = Fitted.load(dataset.versions.path(version))
+    windows = current_windows(dataset, cleaned, model.card.blueprint, dataset.settings.as_of or NOW)
+    _refuse_seen_rows(dataset, model, windows)
+    return model, windows, issue(dataset, model, windows)
+
+
 def _build(step: Step) -> Artifact:
     dataset, cleaned = step.dataset, step.upstream["clean_series"]
-    deployed = dataset.versions.path(step.upstream["deployed_model"].summary["version"])
-    as_of = dataset.settings.as_of or NOW
+    deployed = dataset.versions.path(version := step.upstream["deployed_model"].summary["version"])
+    settings, earlier = dataset.settings, dataset.artifacts.find("forecast")
+    as_of = settings.as_of or NOW
+    terms = fingerprint(
+        cleaned.fingerprint,
+        deployed / "model.json",
+        part(settings, OutputSettings),
+        settings.drift_steps,
+        _recent_minute(cleaned, deployed) if as_of == NOW else as_of,
+    )
+    # One that returns to service, as after a rollback, is issued and scored anew.
+    repeats = earlier and earlier.summary.get("terms") == terms
+    follows = earlier and (earlier.summary["follows"] if repeats else earlier.fingerprint)
 
     def make(folder: Path) -> Summary:
-        model = Fitted.load(deployed)
-        windows = current_windows(dataset, cleaned, model.card.blueprint, as_of)
-        _refuse_seen_rows(dataset, model, windows)
-        frame = issue(dataset, model, windows)
-        frame.to_parquet(folder / "forecast.parquet", index=False)
-        earlier = dataset.artifacts.find("forecast")
+        model, windows, made = rehearse(dataset, cleaned, version)
+        (frame := _issued(dataset).dated(made)).to_parquet(folder / "forecast.parquet", index=False)
         cutoff = str(frame["cutoff"].max())
         return {
+            "terms": terms,
+            "follows": follows,
             "rows": len(frame),
             "horizon": windows.layout.horizon,
             "cutoff": cutoff,
@@ -87,15 +105,7 @@ def _build(step: Step) -> Artifact:
             "live": _score_issued(dataset, model, windows),
         }
 
-    settings = dataset.settings
-    inputs = [
-        cleaned.fingerprint,
-        deployed / "model.json",
-        part(settings, OutputSettings),
-        settings.drift_steps,
-        _recent_minute(cleaned, deployed) if as_of == NOW else as_of,
-    ]
-    return step.build(inputs, make)
+    return step.build([terms, follows], make)
 
 
 def _recent_minute(cleaned: Artifact, deployed: Path) -> int | None:
@@ -133,7 +143,6 @@ def _refuse_seen_rows(dataset: Dataset, model: Fitted, windows: Windows) -> None
 def _score_issued(dataset: Dataset, model: Fitted, windows: Windows) -> LiveScore | None:
     steps, units = drift_steps(windows, dataset.settings.drift_steps), model.calibration.units
     scored = _issued(dataset).scored(model.card.champion, windows, steps)
-    with files.atomic(dataset.output / "scored_forecasts.parquet") as temporary:
-        scored.to_parquet(temporary, index=False)
+    files.write_parquet(scored, dataset.output / "scored_forecasts.parquet")
     unit = error_unit(units.unit)
     return live_score(scored, steps, dict(zip(units.ids, unit, strict=True)), model.card.test_scaled_rmse)

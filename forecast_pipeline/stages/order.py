@@ -4,18 +4,28 @@ import importlib
 from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
+from functools import partial
 
 from forecast_pipeline import forecasters
-from forecast_pipeline.errors import UserError
+from forecast_pipeline.errors import Damaged, UserError
+from forecast_pipeline.progress import listening, warn
 from forecast_pipeline.search.optimizers import OPTIMIZERS
+from forecast_pipeline.stages.arrivals import refuse_lost_rows
+from forecast_pipeline.stages.cleanup import tidy
 from forecast_pipeline.stages.run import Run
 from forecast_pipeline.stages.step import Step
 from forecast_pipeline.stages.turns import training_turn, tuning_turn
+from forecast_pipeline.storage import disk
 from forecast_pipeline.storage.artifacts import Artifact
 from forecast_pipeline.storage.project import Dataset
 
 DELIVERY_SECONDS = 6.0  # for the champion, the report, the forecast and the exit
 Made = dict[str, Artifact]  # what one tune, retraining or refresh has made so far
+SERVING = {  # the runs for a model in service
+    "refresh": ["raw_series", "clean_series", "forecast"],
+    "retrain": ["raw_series", "clean_series", "deployed_model", "forecast"],
+    "reissue": ["raw_series", "clean_series", "deployed_model", "forecast"],
+}
 
 
 @dataclass(frozen=True)
@@ -133,12 +143,9 @@ def stages() -> dict[str, Stage]:
 
 def phase(name: str) -> list[str]:
     """The stages of one run: a phase of a tune, or a job that needs none."""
-    return {
-        "refresh": ["raw_series", "clean_series", "forecast"],
-        "retrain": ["raw_series", "clean_series", "deployed_model", "forecast"],
-        "reissue": ["deployed_model", "forecast"],
-        "run_backtest": ["raw_series", "clean_series", "backtest", "comparison_report"],
-    }.get(name) or [stage.name for stage in stages().values() if stage.phase == name]
+    if name == "run_backtest":
+        return ["raw_series", "clean_series", "backtest", "comparison_report"]
+    return SERVING.get(name) or [stage.name for stage in stages().values() if stage.phase == name]
 
 
 def materialize(
@@ -148,13 +155,15 @@ def materialize(
     any waiting."""
     stage, made = stages()[name], {} if made is None else made
     make = getattr(importlib.import_module(f"{__package__}.{stage.module}"), stage.function)
-    step = Step(dataset, stage.folder(optimizer), _upstream(dataset, stage, optimizer, made), run)
-    # A deployment asks for its turn only if it has to train.
-    with training_turn(dataset, run) if stage.trains and stage.phase != "deliver" else nullcontext():
-        made[step.stage] = make(step)
-    # A refresh and a retraining can overlap, and the last forecast must have the newest rows and model.
-    while name == "forecast" and (newest := _upstream(dataset, stage, "", {})) != step.upstream:
-        made[step.stage] = make(step := replace(step, upstream=newest))
+    accept = partial(refuse_lost_rows, dataset) if run.guarded and name == "clean_series" else None
+    with listening(run.report), disk.fullness_explained(dataset.output):
+        step = Step(dataset, stage.folder(optimizer), _upstream(dataset, stage, optimizer, made), run, accept)
+        # A deployment asks for its turn only if it has to train.
+        with training_turn(dataset, run) if stage.trains and stage.phase != "deliver" else nullcontext():
+            made[step.stage] = make(step)
+        # A refresh and a retraining can overlap, and the last forecast must have the newest rows and model.
+        while name == "forecast" and (newest := _upstream(dataset, stage, "", {})) != step.upstream:
+            made[step.stage] = make(step := replace(step, upstream=newest))
     return made[step.stage]
 
 
@@ -163,18 +172,19 @@ def _upstream(dataset: Dataset, stage: Stage, optimizer: str, made: Made) -> Mad
         from forecast_pipeline.stages.deployment import describe_deployment
 
         # A rollback changes the version in service without a stage.
-        found = [describe_deployment(dataset), dataset.artifacts.current("clean_series")]
+        found = [describe_deployment(dataset), dataset.artifacts.current("clean_series").verified()]
         return {artifact.stage: artifact for artifact in found}
     upstream = {}
     shown = ("forecast", "backtest") * (stage.name == "comparison_report")
     for source in map(stages().__getitem__, (*stage.sources, *shown)):
         many = source.phase == "search" and not optimizer
         for folder in map(source.folder, OPTIMIZERS if many else [optimizer]):
-            artifact = made.get(folder) or dataset.artifacts.find(folder)
+            optional = many or source.function == "forecaster" or source.name in shown
+            artifact = made.get(folder) or _stored(dataset, folder, optional)
             # A champion from an earlier release can still be retrained.
             if artifact and (not artifact.outdated or stage.name == "deployed_model"):
                 upstream[folder] = artifact
-            elif not (many or source.function == "forecaster" or source.name in shown):
+            elif not optional:
                 state = "is from an earlier release" if artifact else "does not exist yet"
                 raise UserError(f"`{folder}` of {dataset.name!r} {state}. Materialize it first.")
     if (
@@ -185,12 +195,23 @@ def _upstream(dataset: Dataset, stage: Stage, optimizer: str, made: Made) -> Mad
     return upstream
 
 
+def _stored(dataset: Dataset, folder: str, optional: bool) -> Artifact | None:
+    try:
+        return dataset.artifacts.current(folder).verified() if dataset.artifacts.has(folder) else None
+    except Damaged as error:
+        if not optional:
+            raise
+        warn(f"{error.cause} So `{folder}` is left out until it is materialized again.")
+    return None
+
+
 def tune(
     dataset: Dataset, run: Run, execute: Callable[[str, str, Run], Exception | None]
 ) -> Exception | None:
     """`execute` runs a phase, for an optimizer if it is a search, and returns its error. One optimizer's does
     not stop the others, or the report. The first is returned."""
     optimizers = dataset.settings.optimizers
+    tidy(dataset)
     with tuning_turn(dataset, run):
         if error := execute("prepare", "", run):
             return error

@@ -75,7 +75,7 @@ def search_result(step: Step) -> Artifact:
         }
 
     artifact = step.build([terms, optimizer], make, [task.artifact, task.anchor])
-    if not dataset.project.trials.database.exists():
+    if not dataset.project.trials.is_published():
         dataset.project.trials.publish()
     return artifact
 
@@ -133,6 +133,8 @@ class Searcher:
         """Journal and report each trial as it finishes."""
         dataset, total = self.task.dataset, search.settings.trials
         store, published, best = dataset.project.trials, 0.0, math.inf
+        if earlier := store.recorded(dataset.name, search_id):
+            self.run.report(Progress(f"{label}: resuming after {earlier} finished trials", notice=True))
         self.run.report(Progress(label, 0, total))
         for trial in search:
             store.record(dataset.name, self.optimizer, search_id, search.settings.seed, trial)

@@ -15,6 +15,7 @@ class Step:
     stage: str  # its folder, such as `windows` or `search_result/gwo`
     upstream: Mapping[str, Artifact] = field(default_factory=dict)  # by their stages' folders
     run: Run = Run()
+    accept: Callable[[Artifact], None] | None = None  # raises if the result must not become the current one
 
     @property
     def variant(self) -> str:
@@ -29,7 +30,7 @@ class Step:
     ) -> Artifact:
         """`sources` are recorded with the result. By default they are all of `upstream`."""
         sources = list(self.upstream.values()) if sources is None else sources
-        return self.dataset.artifacts.build(self.stage, inputs, make, sources)
+        return self.dataset.artifacts.build(self.stage, inputs, make, sources, self.accept)
 
     def say(self, text: str, notice: bool = False) -> None:
         self.run.report(Progress(f"{self.dataset.name}: {text}", notice=notice))

@@ -11,6 +11,7 @@ from forecast_pipeline.stages.run import Progress, Run
 from forecast_pipeline.storage.project import Dataset
 
 POLL_SECONDS = 0.1
+TUNING, DEPLOYING = ".tuning.lock", ".deploying.lock"
 
 
 def training_turn(dataset: Dataset, run: Run) -> AbstractContextManager[None]:
@@ -27,7 +28,12 @@ def training_turn(dataset: Dataset, run: Run) -> AbstractContextManager[None]:
 def tuning_turn(dataset: Dataset, run: Run) -> AbstractContextManager[None]:
     """Two tunes of one dataset would mix their searches in the champion."""
     waiting = Progress(f"{dataset.name}: waiting for another run of this dataset to end")
-    return _turn(dataset.output / ".tuning.lock", Run(run.report), waiting)
+    return _turn(dataset.output / TUNING, Run(run.report), waiting)
+
+
+def deploying_turn(dataset: Dataset, run: Run) -> AbstractContextManager[None]:
+    waiting = Progress(f"{dataset.name}: waiting for another run's deployment to end")
+    return _turn(dataset.output / DEPLOYING, Run(run.report), waiting)
 
 
 @contextmanager
@@ -36,8 +42,8 @@ def _turn(path: Path, run: Run, waiting: Progress) -> Iterator[None]:
     lock = FileLock(path)
     try:
         while not _acquired(lock) and run.seconds_left():
-            run.report(waiting)
             time.sleep(POLL_SECONDS)
+            run.report(waiting)
         yield
     finally:
         lock.release()

@@ -4,7 +4,7 @@ import json
 import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -41,10 +41,17 @@ def converted(path: Path, values: dict[str, Any]) -> dict[str, Any]:
     return values
 
 
+def wrote(path: Path) -> bool:
+    """Whether this JSON file is of format 1."""
+    with suppress(OSError, ValueError, KeyError):
+        return json.loads(path.read_bytes())["format_version"] == 1
+    return False
+
+
 @contextmanager
 def current(folder: Path) -> Iterator[Path]:
     """A saved model's folder, or a champion's, with its arrays as they are stored today."""
-    if json.loads((folder / "calibration_units.json").read_text(encoding="utf-8"))["format_version"] != 1:
+    if not wrote(folder / "calibration_units.json"):
         yield folder
         return
     from forecast_pipeline.evaluation.widths import Widths

@@ -1,10 +1,14 @@
 """A project folder: the datasets in `data/`, and where their results go in `output/`."""
 
 import contextlib
+import os
 import re
 import tempfile
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from itertools import chain
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -74,7 +78,7 @@ class Dataset:
 
     @property
     def versions(self) -> Versions:
-        return Versions(self.output / "models")
+        return self.project.versions(self.name)
 
     def trial_cache(self, data: str) -> TrialCache:
         """The trainings on the data with this fingerprint."""
@@ -84,6 +88,7 @@ class Dataset:
 @dataclass(frozen=True)
 class Project:
     root: Path
+    listing: Mapping[str, list[str]] | None = field(default=None, compare=False, repr=False)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "root", Path(self.root).expanduser().resolve())
@@ -103,10 +108,17 @@ class Project:
     def artifacts(self, name: str) -> Artifacts:
         return Artifacts(self.output / name / "artifacts")
 
+    def versions(self, name: str) -> Versions:
+        return Versions(self.output / name / "models")
+
     def dataset_names(self) -> list[str]:
         """Never raises over one broken dataset. A file that only serves as a `weather_file` is none."""
-        weather = self.named("weather_file")
-        return sorted({safe_name(path) for path in self._entries() if path.resolve() not in weather})
+        weather, listing = self.named("weather_file"), self.listing or self._listing()
+        return sorted(
+            name
+            for name, entries in listing.items()
+            if not weather or any((self.data / entry).resolve() not in weather for entry in entries)
+        )
 
     def inputs(self) -> list[Path]:
         """Every file and folder that a dataset reads."""
@@ -142,9 +154,10 @@ class Project:
 
         For rows from a query or a URL it is the TOML itself.
         """
-        if any("query" in layer or is_url(layer.get("file")) for layer in self.layers(name)):
+        layers = self.layers(name)
+        if any("query" in layer or is_url(layer.get("file")) for layer in layers):
             return [self.toml(name)]
-        named = [Path(str(layer["file"])) for layer in self.layers(name) if "file" in layer]
+        named = [Path(str(layer["file"])) for layer in layers if "file" in layer]
         return named[-1:] or plain_first([path for path in self._entries(name) if path.suffix != ".toml"])
 
     def frame_path(self, name: str) -> Path:
@@ -159,14 +172,29 @@ class Project:
                 paths |= {Path(str(layer[key])) for layer in self._layers(toml) if key in layer}
         return paths
 
+    def listed(self) -> "Project":
+        """The same project with `data/` as it is now, for a caller that goes through every dataset."""
+        return replace(self, listing=self._listing())
+
+    def changed_at(self, name: str) -> float:
+        """When a dataset's entries in `data/` were last written to."""
+        with contextlib.suppress(OSError):
+            return max(
+                (max((s := path.stat()).st_mtime, s.st_ctime) for path in self._entries(name)), default=0
+            )
+        return 0
+
     def _entries(self, name: str | None = None) -> list[Path]:
-        return [
-            path
-            for path in sorted(self.data.glob("*"))
-            if not path.name.lower().startswith((".", "_", "~$", "readme"))
-            and (path.suffix == ".toml" or is_series_file(path) or path.is_dir())
-            and name in (None, safe_name(path))
-        ]
+        listing = self._listing() if self.listing is None else self.listing
+        names = sorted(chain(*listing.values())) if name is None else listing.get(name, ())
+        return [self.data / own for own in names]
+
+    def _listing(self) -> dict[str, list[str]]:
+        listing: dict[str, list[str]] = {}
+        for entry in sorted(os.scandir(self.data), key=attrgetter("name")) if self.data.is_dir() else ():
+            if name := _dataset_of(entry.name, entry.is_dir()):
+                listing.setdefault(name, []).append(entry.name)
+        return listing
 
     def _layers(self, toml: Path) -> tuple[dict[str, Any], dict[str, Any]]:
         own = read_toml(toml)
@@ -204,9 +232,17 @@ def absolute_paths(layer: Mapping[str, Any], base: Path) -> dict[str, Any]:
     }
 
 
-def safe_name(path: Path) -> str:
+@lru_cache(maxsize=100_000)
+def _dataset_of(entry: str, is_folder: bool) -> str | None:
+    path = Path(entry)
+    if entry.lower().startswith((".", "_", "~$", "readme")):
+        return None
+    return safe_name(path, is_folder) if is_folder or path.suffix == ".toml" or is_series_file(path) else None
+
+
+def safe_name(path: Path, is_folder: bool | None = None) -> str:
     """A name that is one folder in `output/` and a valid Dagster partition key."""
-    name = path.name if path.is_dir() else unpacked_name(path).stem
+    name = path.name if (path.is_dir() if is_folder is None else is_folder) else unpacked_name(path).stem
     name = re.sub(r'[|,\[\]/\\:*?"<>\x00-\x1f]|\.{2,}', "_", name).strip("._ ")
     return (
         f"dataset {name}".strip()

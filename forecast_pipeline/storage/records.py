@@ -2,7 +2,7 @@
 
 import dataclasses
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, get_type_hints
@@ -13,12 +13,13 @@ import pydantic_core
 import safetensors.numpy
 from pydantic import TypeAdapter
 
-from forecast_pipeline.errors import UserError
+from forecast_pipeline.errors import Damaged, UserError
 from forecast_pipeline.storage import format_1
 
 T = TypeVar("T")
 FORMAT_VERSION = 2
 _adapter = cache(TypeAdapter)
+_hints: Callable[[type], dict[str, Any]] = cache(get_type_hints)
 
 
 def to_json(values: Mapping[str, Any]) -> str:
@@ -26,9 +27,13 @@ def to_json(values: Mapping[str, Any]) -> str:
     return pydantic_core.to_json(stamped, indent=1, inf_nan_mode="strings").decode()
 
 
-def from_json(text: str, origin: Path) -> dict[str, Any]:
-    values = json.loads(text)
-    if (version := values.pop("format_version", None)) == 1:
+def from_json(text: str | bytes, origin: Path) -> dict[str, Any]:
+    try:
+        values = json.loads(text)
+        version = values.pop("format_version")
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise Damaged(origin) from error
+    if version == 1:
         return format_1.converted(origin, values)
     if version != FORMAT_VERSION:
         raise UserError(
@@ -39,7 +44,10 @@ def from_json(text: str, origin: Path) -> dict[str, Any]:
 
 
 def read_json(path: Path) -> dict[str, Any]:
-    return from_json(path.read_text(encoding="utf-8"), path)
+    try:
+        return from_json(path.read_bytes(), path)
+    except (FileNotFoundError, NotADirectoryError) as error:
+        raise Damaged(path) from error
 
 
 def parse(kind: type[T], value: Any) -> T:
@@ -69,7 +77,7 @@ def write(folder: Path, name: str, record: Any) -> None:
 
 
 def read(folder: Path, name: str, kind: type[T]) -> T:
-    hints = get_type_hints(kind)
+    hints = _hints(kind)
     stored = read_json(folder / f"{name}.json")
     values: dict[str, Any] = {key: None if v is None else parse(hints[key], v) for key, v in stored.items()}
     if (arrays := folder / f"{name}.safetensors").exists():

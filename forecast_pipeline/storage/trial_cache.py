@@ -3,8 +3,10 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from safetensors import safe_open
+import numpy as np
+from safetensors import SafetensorError, safe_open
 
+from forecast_pipeline.fingerprints import fingerprint
 from forecast_pipeline.models.outcomes import Curve, Outcome, Weights
 from forecast_pipeline.storage import files, records
 
@@ -14,11 +16,16 @@ class TrialCache:
     folder: Path
 
     def get(self, key: str) -> Outcome | None:
+        """A damaged file counts as none, and is overwritten once its training has run again."""
         path = self.folder / f"{key}.safetensors"
-        if not path.exists():
+        try:
+            with safe_open(path, "numpy") as file:
+                metadata, arrays = file.metadata() or {}, records.read_arrays(path)
+            if metadata["checksum"] != fingerprint(metadata["outcome"], arrays):
+                return None
+        except (FileNotFoundError, SafetensorError, KeyError):
             return None
-        with safe_open(path, "numpy") as file:
-            stored, arrays = records.from_json(file.metadata()["outcome"], path), records.read_arrays(path)
+        stored = records.from_json(metadata["outcome"], path)
         folds: dict[int, Weights] = {}
         for name, array in arrays.items():
             fold, _, own = name.partition("/")
@@ -28,8 +35,12 @@ class TrialCache:
 
     def __setitem__(self, key: str, outcome: Outcome) -> None:
         arrays = {
-            f"{i}/{name}": array for i, fold in enumerate(outcome.weights) for name, array in fold.items()
+            f"{i}/{name}": np.ascontiguousarray(array)
+            for i, fold in enumerate(outcome.weights)
+            for name, array in fold.items()
         }
         stored = records.to_json({"status": outcome.status, "curve": outcome.curve})
         with files.atomic(self.folder / f"{key}.safetensors") as temporary:
-            records.write_arrays(temporary, arrays, {"outcome": stored})
+            records.write_arrays(
+                temporary, arrays, {"outcome": stored, "checksum": fingerprint(stored, arrays)}
+            )

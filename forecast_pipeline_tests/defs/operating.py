@@ -8,7 +8,9 @@ from forecast_pipeline.defs.build import build_definitions
 from forecast_pipeline.defs.instance import open_instance
 from forecast_pipeline.defs.internals import synced_at_the_end
 from forecast_pipeline.storage.project import Project
-from forecast_pipeline_tests.samples import QUICK
+from forecast_pipeline_tests.samples import QUICK, hourly_load
+
+ROWS = hourly_load(600)
 
 
 def write_dataset(root, frame, name="load", **settings):
@@ -82,3 +84,20 @@ class Operator:
             return self.repository.get_job(job).execute_in_process(
                 dict(config) | quiet, self.instance, partition, raise_on_error=False, tags=tags
             )
+
+
+def ready(project):
+    operator = Operator(project)
+    operator.sense("datasets")
+    return operator
+
+
+def forecast_of(operator):
+    return pd.read_csv(operator.project.output / "load" / "forecast.csv")
+
+
+def reason(result):
+    """What a red run says."""
+    return next(
+        e for e in result.all_events if e.is_step_failure
+    ).step_failure_data.user_failure_data.description

@@ -73,7 +73,7 @@ def test_a_forecast_traces_back_to_its_rows_settings_trials_and_version(tuned):
 
 def test_every_check_is_evaluated_for_its_partition(tuned):
     keys = tuned.repository.asset_graph.asset_check_keys
-    assert len(keys) == 15
+    assert len(keys) == 16
     assert {tuned.check(key.asset_key.path, key.name).partition for key in keys} == {"load", "load|gwo"}
 
 

@@ -1,5 +1,4 @@
 import os
-import shutil
 import subprocess
 import sys
 
@@ -12,38 +11,12 @@ from forecast_pipeline.defs.graph import POOL
 from forecast_pipeline.defs.recovery import running
 from forecast_pipeline.stages.order import tune_here
 from forecast_pipeline.storage.project import Project
-from forecast_pipeline_tests.defs.operating import Operator, write_dataset
-from forecast_pipeline_tests.samples import hourly_load
-
-ROWS = hourly_load(600)
-
-
-@pytest.fixture(scope="module")
-def tuned(tmp_path_factory):
-    project = write_dataset(tmp_path_factory.mktemp("tuned"), ROWS[:480])
-    tune_here(project.dataset("load"))
-    return project
-
-
-@pytest.fixture
-def operator(tuned, tmp_path):
-    shutil.copytree(tuned.root, tmp_path, dirs_exist_ok=True)
-    return ready(Project(tmp_path))
-
-
-def ready(project):
-    operator = Operator(project)
-    operator.sense("datasets")
-    return operator
+from forecast_pipeline_tests.defs.operating import ROWS, Operator, forecast_of, ready, write_dataset
 
 
 def partitions(operator):
     operator.sense("datasets")
     return sorted(operator.instance.get_dynamic_partitions("forecast_datasets"))
-
-
-def forecast_of(operator):
-    return pd.read_csv(operator.project.output / "load" / "forecast.csv")
 
 
 def test_a_dropped_file_appears_and_a_removed_one_retires_with_its_results(operator):

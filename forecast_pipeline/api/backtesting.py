@@ -86,7 +86,7 @@ class BacktestResult:
     def _repr_html_(self) -> str:
         names, by = names_of(self.artifact.source("champion")), self.artifact.summary["by"]
         titles = {key: names.title(key) for key in self.metrics["model"]}
-        periods = {f"{error_name(self.metrics)} by {by}": by_period(self.periods, by)}
+        periods = {f"{error_name(self.metrics)} by {by}": by_period(self.periods, self.artifact.summary)}
         judged = Judged(self.artifact.summary["findings"], self.notes, titles)
         return judged.html(f"Backtest of {self.dataset.name}", self.metrics, periods)
 

@@ -50,8 +50,10 @@ def fit(
         if isinstance(data, pd.DataFrame):
             with dataset.fetched(resolved.weather_file):
                 check_task(data, resolved)  # so that a message speaks of the DataFrame, not of its copy
-        if source is not None:
-            dataset = dataclasses.replace(dataset, name=name_for(source))
+        if source is not None:  # the name heads the report and the progress bar
+            by_target = isinstance(data, pd.DataFrame) and isinstance(resolved.target, str)
+            name = name_for(project.frame_path(str(resolved.target)) if by_target else source)
+            dataset = dataclasses.replace(dataset, name=name)
         with showing_progress(progress) as show:
             run = Run(show, resolved.time_limit and started + resolved.time_limit)
             made = tune_here(dataset, run)

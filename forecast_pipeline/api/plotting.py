@@ -8,12 +8,12 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from forecast_pipeline.errors import UserError, suggestion
-from forecast_pipeline.forecasters import BASELINES
+from forecast_pipeline.evaluation.periods import RIVALS
 from forecast_pipeline.report.figures import timelines
 from forecast_pipeline.report.figures.style import png, styled
 from forecast_pipeline.series.issuing import Moment
 
-SHOWN_VALUES = 400  # unless a start is given
+SHOWN_VALUES = 200  # unless a start is given
 
 
 @styled()
@@ -35,9 +35,7 @@ def plot_scored(
     """Scored forecasts laid end to end, beside the measurements and the series' best baseline."""
     name, y = _chosen(predictions, target, series)
     rows = predictions[predictions["unique_id"] == name]
-    rival = min(
-        (own for own in BASELINES if own in rows), key=lambda own: ((rows[own] - rows["y"]) ** 2).sum()
-    )
+    rival = min((own for own in RIVALS if own in rows), key=lambda own: ((rows[own] - rows["y"]) ** 2).sum())
     laid = _end_to_end(rows).set_index("ds")
     try:
         shown = laid.loc[start:end]

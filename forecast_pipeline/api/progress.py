@@ -5,6 +5,7 @@ import html
 import math
 import sys
 import time
+import warnings
 from collections.abc import Callable, Iterator
 from typing import Any, TypeAlias
 
@@ -29,7 +30,9 @@ def showing_progress(wanted: Shown = True) -> Iterator[Report]:
     elif not wanted:
         yield lambda progress: None
     elif _in_notebook():
-        with _cell_bar() as report:
+        with _cell_bar() as report, warnings.catch_warnings():
+            # Optuna imports tqdm, which asks for widgets that no bar of ours needs.
+            warnings.filterwarnings("ignore", "IProgress not found")
             yield report
     elif (console := Console(stderr=True)).is_interactive:
         with _terminal_bar(console) as report:

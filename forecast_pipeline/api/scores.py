@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from forecast_pipeline.forecasters import BASELINES
+from forecast_pipeline.evaluation.periods import RIVALS
 from forecast_pipeline.report.notebook import cell
 from forecast_pipeline.report.verdict import verdict
 from forecast_pipeline.stages.report_inputs import ReportInputs
 from forecast_pipeline.stages.step import Step
-from forecast_pipeline.storage.artifacts import Artifact
+from forecast_pipeline.storage.artifacts import Artifact, Summary
 from forecast_pipeline.storage.project import Dataset
 
 SCORES = {"rmse": "RMSE", "mae": "MAE", "mape": "MAPE %", "smape": "sMAPE %", "mase": "MASE", "r2": "R²"}
@@ -22,13 +22,14 @@ def leaderboard(metrics: pd.DataFrame) -> pd.DataFrame:
     return metrics.reindex(columns=list(headers)).rename(columns=headers)
 
 
-def by_period(periods: pd.DataFrame, by: str) -> pd.DataFrame:
-    """A row per period of a backtest: the error of the champion and of each baseline, and the coverage."""
+def by_period(periods: pd.DataFrame, summary: Summary) -> pd.DataFrame:
+    """A row per period of a backtest: the coverage, and the errors of the champion and its rivals."""
+    by, rivals = summary["by"], (*summary["compared"], *RIVALS)
     rows = periods[periods["by"] == by]
     own = rows[rows["model"] == "champion"].set_index("period")
     errors = rows.pivot(index="period", columns="model", values="scaled_rmse")
     table = own[["values"]].set_axis(["Values"], axis=1)
-    table = table.join(errors[["champion", *(name for name in BASELINES if name in errors)]])
+    table = table.join(errors[["champion", *(name for name in rivals if name in errors)]])
     table[SCORES["coverage_80"]] = own["coverage_80"]
     if own["chose_champion"].any():
         table["Chose the champion"] = own["chose_champion"].map({True: "yes", False: ""})

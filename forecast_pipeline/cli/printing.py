@@ -42,7 +42,7 @@ def backtest(replay: BacktestResult) -> None:
     print(f"\n{replay.dataset.name}: backtest scores")
     _scores(leaderboard(replay.metrics))
     print(f"{error_name(replay.metrics)} by {by}")
-    _scores(by_period(replay.periods, by))
+    _scores(by_period(replay.periods, replay.artifact.summary))
     print(replay.verdict, *replay.notes, sep="\n")
     print(f"Forecasts: {output / 'backtest_predictions.parquet'}\nReport: {output / 'report.html'}")
 

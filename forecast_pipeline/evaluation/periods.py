@@ -5,10 +5,12 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
+from forecast_pipeline.forecasters import BASELINES
 from forecast_pipeline.series import calendar
 from forecast_pipeline.series.windows import Windows
 
 CHOSE, UNSEEN = "chose the champion", "later"
+RIVALS = (*BASELINES, "ets", "theta")  # the baselines of a backtest, if they were on the leaderboard
 
 
 def period_table(

@@ -6,8 +6,7 @@ import numpy as np
 import pandas as pd
 
 from forecast_pipeline.evaluation.backtest import Backtest
-from forecast_pipeline.evaluation.periods import CHOSE, UNSEEN
-from forecast_pipeline.forecasters import BASELINES
+from forecast_pipeline.evaluation.periods import CHOSE, RIVALS, UNSEEN
 from forecast_pipeline.report.comparing import difference, noise
 from forecast_pipeline.report.names import Names
 from forecast_pipeline.report.wording import count, listed, moment, number, percent
@@ -39,7 +38,7 @@ class Replayed:
     @property
     def baselines(self) -> list[str]:
         """Best first, without the one that the champion is."""
-        return [name for name in self.metrics["model"] if name in BASELINES and name != self.sole_member]
+        return [name for name in self.metrics["model"] if name in RIVALS and name != self.sole_member]
 
     @property
     def rival(self) -> str:
@@ -48,7 +47,7 @@ class Replayed:
     def findings(self) -> list[str]:
         """The first is the headline."""
         span = f"From {moment(self.start)} to {moment(self.end)}, with {count(self.refits, 'refit')}"
-        best = f"the best {'other ' * (self.sole_member in BASELINES)}baseline, "
+        best = f"the best {'other ' * (self.sole_member in RIVALS)}baseline, "
         found = [f"{span}, the champion's {self._against(self.scored, self.rival, best)}"]
         found += [f"Its {self._against(self.scored.where_given(name), name)}" for name in self.compared]
         return [*found, *self._by_period(), self._coverage()]

@@ -20,15 +20,13 @@ from forecast_pipeline.schema import part
 from forecast_pipeline.series.fallback import assumes_perfect_weather
 from forecast_pipeline.series.learnt import deviations
 from forecast_pipeline.series.origins import Origins
-from forecast_pipeline.series.refits import (
-    Timeline,
-)
+from forecast_pipeline.series.refits import Timeline
 from forecast_pipeline.series.settings import target_name
 from forecast_pipeline.series.windows import Windows
 from forecast_pipeline.serving.blueprint import Blueprint
 from forecast_pipeline.serving.calibration import Units
 from forecast_pipeline.settings.backtest import BacktestSettings
-from forecast_pipeline.stages.backtest_plan import Plan
+from forecast_pipeline.stages.backtest_plan import Plan, ranked
 from forecast_pipeline.stages.champion import Scoring
 from forecast_pipeline.stages.deployment import current_windows
 from forecast_pipeline.stages.forecast import output_of
@@ -59,7 +57,7 @@ def backtest(step: Step) -> Artifact:
         windows = current_windows(dataset, step.upstream["clean_series"], blueprint)
         plan = Plan.of(step, blueprint, Timeline.of(windows), end)
         files.write_text(cache / UNFINISHED, records.to_json({"end": plan.end}))
-        forecasts = Refits(step, blueprint, windows, cache).forecasts(
+        forecasts = Refits(step, blueprint, plan.baselines, windows, cache).forecasts(
             [plan.rehearsal, *plan.refits], deadline
         )
         return _store(step, blueprint, plan, forecasts, folder)
@@ -113,8 +111,7 @@ def _store(
     champion, (rehearsed, *replayed) = step.upstream["champion"], forecasts
     task, timeline = Replay(step.dataset, champion, plan, blueprint.output), plan.timeline
     tested = {name: Forecasts.joined([own[name] for own in replayed]) for name in rehearsed}
-    ranked = pd.read_parquet(champion.path / "metrics.parquet")["model"]
-    alone = [name for name in ranked if name in tested and tested[name].forecast.finite.all()]
+    alone = [name for name in ranked(champion) if name in tested and tested[name].forecast.finite.all()]
     scoring, windows = Scoring(task, blueprint, rehearsed, tested), task.windows
     (scratch := folder / "scoring").mkdir()
     summary = scoring.store(scratch, dict.fromkeys(alone, 0.0))

@@ -3,9 +3,12 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from forecast_pipeline import forecasters
 from forecast_pipeline.errors import UserError
+from forecast_pipeline.evaluation.periods import RIVALS
+from forecast_pipeline.forecasters.base import Forecaster
 from forecast_pipeline.series.origins import MOST_TEST_VALUES, USUAL_VALUES, affordable
 from forecast_pipeline.series.refits import (
     Refit,
@@ -19,6 +22,7 @@ from forecast_pipeline.serving.blueprint import Blueprint
 from forecast_pipeline.settings.backtest import SCHEDULE
 from forecast_pipeline.stages.step import Step
 from forecast_pipeline.stages.task import Task
+from forecast_pipeline.storage.artifacts import Artifact
 
 SECONDS, FEWEST_ORIGINS = 120.0, 200  # rough CPU seconds of forecasting, which only a costly member reaches
 REHEARSED = 0.25  # origins before the start, as a share of the most after it
@@ -29,6 +33,7 @@ class Plan:
     timeline: Timeline
     chosen_until: int  # the time of the last row that the tune learnt from or chose by
     end: int
+    baselines: dict[str, Forecaster]
     rehearsal: Refit
     refits: list[Refit]
     due: int | None  # the trainings that the schedule would have made, if there is one
@@ -49,7 +54,9 @@ class Plan:
         )
         end = timeline.by(end) if end is not None and end > until else last
 
-        cost = sum(own.cost(windows) for own in blueprint.forecasters.values()) or 1e-9
+        entered = {*forecasters.BASELINES, *ranked(step.upstream["champion"])}
+        baselines = {name: forecasters.named(name)() for name in RIVALS if name in entered}
+        cost = sum(own.cost(windows) for own in (baselines | blueprint.forecasters).values()) or 1e-9
         most = int(min(USUAL_VALUES // windows.layout.horizon, max(FEWEST_ORIGINS, SECONDS / cost)))
         issues = replayed_origins(timeline, until, end, settings.test_stride or 1)
         origins = issues if settings.test_stride else affordable(windows, issues, most, every_series=True)
@@ -62,7 +69,12 @@ class Plan:
         first = rehearsal(timeline, until, share, learns, int(REHEARSED * most))
         due = scheduled(timeline, origins, until, cron, settings.schedule_timezone)
         refits = plan_refits(windows, origins, until, due, count if isinstance(count, int) else len(due))
-        return cls(timeline, chosen, end, first, refits, len(due) if cron else None, len(issues))
+        return cls(timeline, chosen, end, baselines, first, refits, len(due) if cron else None, len(issues))
+
+
+def ranked(champion: Artifact) -> list[str]:
+    """The models of its leaderboard."""
+    return list(pd.read_parquet(champion.path / "metrics.parquet")["model"])
 
 
 def _tuned_until(task: Task) -> tuple[int, int]:

@@ -1,17 +1,16 @@
 """The trainings of a backtest. Each one's forecasts are kept, so that it continues where it stopped."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
-from forecast_pipeline import forecasters
 from forecast_pipeline.errors import UserError
 from forecast_pipeline.evaluation.selection import Forecasts
 from forecast_pipeline.fingerprints import fingerprint
-from forecast_pipeline.forecasters.base import forecast_all
+from forecast_pipeline.forecasters.base import Forecaster, forecast_all
 from forecast_pipeline.forecasters.network import Diverged
 from forecast_pipeline.models.training import Training
 from forecast_pipeline.schema import part
@@ -27,13 +26,14 @@ from forecast_pipeline.stages.step import Step
 from forecast_pipeline.storage import files
 from forecast_pipeline.storage.artifacts import CODE_VERSIONS, Artifact
 
-FEWEST_NEW = 2  # trainings in a run, whatever its time limit: the first backtest needs both to score anything
+FEWEST = 2  # trainings, whatever the time limit: the rehearsal and one refit. Each run also adds one.
 
 
 @dataclass(frozen=True)
 class Refits:
     step: Step
     blueprint: Blueprint
+    baselines: Mapping[str, Forecaster]
     windows: Windows
     folder: Path  # of this champion alone
 
@@ -43,7 +43,7 @@ class Refits:
         found: list[dict[str, Forecasts]] = []
         for refit, place in zip(plan, places, strict=True):
             if not place.path.exists():
-                if len(found) >= FEWEST_NEW and len(seconds) > 1 and time.time() + seconds[-1] > deadline:
+                if len(found) >= FEWEST and len(seconds) > 1 and time.time() + seconds[-1] > deadline:
                     return found
                 left = sum(not later.path.exists() for later in places) * seconds[-1]
                 self._report(len(found), len(plan), max(0.0, min(left, deadline - time.time())))
@@ -79,7 +79,7 @@ class Refits:
     def _train(self, refit: Refit, path: Path) -> None:
         windows, members = self.windows, self.blueprint.forecasters
         training = Training.fit(windows, windows.rows_after(refit.until), self.blueprint.penalties)[0]
-        wanted = {name: forecasters.named(name)() for name in forecasters.BASELINES} | members
+        wanted = {**self.baselines, **members}
         predictors = fit_all(wanted, training, workers_for(part(self.step.dataset.settings, ComputeSettings)))
         if len(predictors) < len(wanted):
             raise Diverged

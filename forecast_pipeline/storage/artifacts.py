@@ -31,7 +31,7 @@ CODE_VERSIONS = {
     "test_metrics": "2",
     "champion": "4",
     "comparison_report": "4",
-    "backtest": "1",
+    "backtest": "2",
     "deployed_model": "2",
     "forecast": "3",
 }

@@ -12,6 +12,7 @@ import pandas as pd
 import pytest
 
 from forecast_pipeline.api.backtesting import BacktestResult
+from forecast_pipeline.api.scores import by_period
 from forecast_pipeline.errors import UserError
 from forecast_pipeline.evaluation.selection import Selection
 from forecast_pipeline.search.workers.threads import ThreadWorkers
@@ -254,3 +255,17 @@ def test_day_ahead_it_keeps_to_the_issue_time_the_delay_and_the_schedules_clock(
     assert predictions["trained_until"].max() == pd.Timestamp("2022-10-31 03:00", tz="Europe/Berlin")
     assert predictions["trained_until"].nunique() == 2
     assert result.metrics["perfect_weather"].all() and "assumes perfect weather" in result.notes[0]
+
+
+def test_a_monthly_series_meets_every_baseline_and_the_users_forecast_year_by_year(tmp_path):
+    months, noise = np.arange(150), np.random.default_rng(0).normal(0, 2, 150)
+    course = 100 + months + 10 * np.sin(months * np.pi / 6)
+    times = pd.date_range("2000-01-01", periods=150, freq="MS")
+    rows = pd.DataFrame({"time": times, "load": course + noise, "vendor": course})
+    settings = FAST | {"target": "load", "compare_with": ["vendor"], "backtest_refits": 2, "ensemble": False}
+    result = replayed(tuned_dataset(tmp_path, rows, **settings))
+    table = by_period(result.periods, result.artifact.summary)
+    assert list(table["Year"]) == ["2010", "2011", "2012"] and {"ets", "theta", "naive"} < set(table)
+    last = result.predictions.query("ds >= '2012-01-01'")
+    assert table["vendor"].iloc[-1] == pytest.approx(np.sqrt(((last["vendor"] - last["y"]) ** 2).mean()))
+    assert "So your forecast “vendor” wins." in result.verdict

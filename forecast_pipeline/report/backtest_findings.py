@@ -11,7 +11,7 @@ from forecast_pipeline.report.comparing import difference, noise
 from forecast_pipeline.report.names import Names
 from forecast_pipeline.report.wording import count, listed, moment, number, percent
 
-ENOUGH_VALUES = 100  # in a period, for its coverage to say something
+ENOUGH_VALUES = 30  # in a period, for its coverage to say something
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,9 @@ class Replayed:
         span = f"From {moment(self.start)} to {moment(self.end)}, with {count(self.refits, 'refit')}"
         best = f"the best {'other ' * (self.sole_member in RIVALS)}baseline, "
         found = [f"{span}, the champion's {self._against(self.scored, self.rival, best)}"]
-        found += [f"Its {self._against(self.scored.where_given(name), name)}" for name in self.compared]
+        found += [
+            f"The champion's {self._against(self.scored.where_given(name), name)}" for name in self.compared
+        ]
         return [*found, *self._by_period(), self._coverage()]
 
     def notes(self) -> list[str]:
@@ -107,17 +109,15 @@ class Replayed:
         beaten = errors[self.baselines].min(axis=1) < errors["champion"] - self.scored.rounding
         if not beaten.any():
             return [f"No baseline does better in any of the {count(len(errors), by)}."]
-        return [
-            f"A baseline wins in {beaten.sum()} of the {count(len(errors), by)}: "
-            f"{listed([moment(period) for period in errors.index[beaten]])}."
-        ]
+        named = [moment(period) if by == "refit" else period for period in errors.index[beaten]]
+        return [f"A baseline wins in {beaten.sum()} of the {count(len(errors), by)}: {listed(named)}."]
 
     def _coverage(self) -> str:
         held = self.metrics.set_index("model").loc["champion", "coverage_80"]
         by, table = self._calendar()
         shares = table[(table["model"] == "champion") & (table["values"] >= ENOUGH_VALUES)]["coverage_80"]
         spread = f", from {shares.min():.0%} to {shares.max():.0%} by {by}" if len(shares) > 1 else ""
-        return f"Its 80% range held {held:.1%} of the values{spread}."
+        return f"The champion's 80% range held {held:.1%} of the values{spread}."
 
     def _calendar(self) -> tuple[str, pd.DataFrame]:
         by = calendar_division(self.periods)

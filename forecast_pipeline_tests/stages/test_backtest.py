@@ -14,6 +14,7 @@ import pytest
 from forecast_pipeline.api.backtesting import BacktestResult
 from forecast_pipeline.api.scores import by_period
 from forecast_pipeline.errors import UserError
+from forecast_pipeline.evaluation.periods import RIVALS
 from forecast_pipeline.evaluation.selection import Selection
 from forecast_pipeline.search.workers.threads import ThreadWorkers
 from forecast_pipeline.serving.model import Model
@@ -269,3 +270,5 @@ def test_a_monthly_series_meets_every_baseline_and_the_users_forecast_year_by_ye
     last = result.predictions.query("ds >= '2012-01-01'")
     assert table["vendor"].iloc[-1] == pytest.approx(np.sqrt(((last["vendor"] - last["y"]) ** 2).mean()))
     assert "So your forecast “vendor” wins." in result.verdict
+    won = table["Year"][table[list(RIVALS)].min(axis=1) < table["champion"] - 1e-3]
+    assert f"A baseline wins in {len(won)} of the 3 years: {won.iloc[0]}" in result.verdict

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from filelock import FileLock
 
+from forecast_pipeline.errors import Damaged
 from forecast_pipeline.evaluation.backtest import Backtest
 from forecast_pipeline.evaluation.compared import compared_notes
 from forecast_pipeline.evaluation.metrics import error_unit
@@ -51,7 +52,10 @@ def backtest(step: Step) -> Artifact:
     )
     cache = dataset.trial_cache(champion.fingerprint).folder / "backtest"
     # Rows that arrive meanwhile would move every refit, and a backtest with a time limit would never end.
-    end = records.read_json(cache / UNFINISHED)["end"] if (cache / UNFINISHED).exists() else None
+    try:
+        end = records.read_json(cache / UNFINISHED)["end"]
+    except Damaged:  # or absent
+        end = None
 
     def make(folder: Path) -> Summary:
         windows = current_windows(dataset, step.upstream["clean_series"], blueprint)

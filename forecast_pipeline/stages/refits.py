@@ -23,7 +23,7 @@ from forecast_pipeline.serving.fitting import fit_all
 from forecast_pipeline.stages.results import read_forecasts, write_forecasts
 from forecast_pipeline.stages.run import Progress
 from forecast_pipeline.stages.step import Step
-from forecast_pipeline.storage import files
+from forecast_pipeline.storage import checksums, files
 from forecast_pipeline.storage.artifacts import CODE_VERSIONS, Artifact
 
 FEWEST = 2  # trainings, whatever the time limit: the rehearsal and one refit. Each run also adds one.
@@ -42,7 +42,8 @@ class Refits:
         places, seconds = [self._place(refit) for refit in plan], [0.0]
         found: list[dict[str, Forecasts]] = []
         for refit, place in zip(plan, places, strict=True):
-            if not place.path.exists():
+            if not checksums.is_whole(place.path / checksums.NAME):
+                files.remove(place.path)
                 if len(found) >= FEWEST and len(seconds) > 1 and time.time() + seconds[-1] > deadline:
                     return found
                 left = sum(not later.path.exists() for later in places) * seconds[-1]
@@ -61,7 +62,7 @@ class Refits:
     def _report(self, done: int, total: int, left: float | None = None) -> None:
         """The rehearsal is no refit."""
         label = f"{self.step.dataset.name} backtest"
-        progress = Progress(f"{label}: refit {done - 1} of {total - 1}", seconds_left=left)
+        progress = Progress(label, done - 1, total - 1, seconds_left=left, counting="refit")
         self.step.run.report(progress if done else Progress(f"{label}: calibrating the first intervals"))
 
     def _place(self, refit: Refit) -> Artifact:
@@ -90,3 +91,4 @@ class Refits:
         with files.atomic(path) as temporary:
             temporary.mkdir()
             write_forecasts(temporary, "test", {n: Forecasts(refit.origins, own) for n, own in found.items()})
+            checksums.seal(temporary)

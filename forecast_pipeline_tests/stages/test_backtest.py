@@ -1,10 +1,6 @@
 """A backtest issues what operation would have, says what it scores, and continues where it stopped."""
 
-import os
 import shutil
-import signal
-import subprocess
-import sys
 from dataclasses import replace
 
 import numpy as np
@@ -21,8 +17,7 @@ from forecast_pipeline.serving.model import Model
 from forecast_pipeline.stages import refits
 from forecast_pipeline.stages.order import materialize, phase
 from forecast_pipeline.stages.run import Run
-from forecast_pipeline.storage.project import Project
-from forecast_pipeline_tests.samples import QUICK, hourly_load, make_dataset, tuned_dataset
+from forecast_pipeline_tests.samples import hourly_load, make_dataset, tuned_dataset
 
 FAST = {"trials": 1, "steps": 6, "forecasters": {"trees": {"rounds": 8}}}
 PANEL = FAST | {"target": "load", "series_id": "site", "future_covariates": ["wind"]}
@@ -72,9 +67,20 @@ def tuned(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def whole(tuned, tmp_path_factory):
+def killed(tmp_path_factory):
+    """The project as it stood during `whole`, after two of three refits: what `kill -9` then would leave."""
+    return tmp_path_factory.mktemp("killed")
+
+
+@pytest.fixture(scope="module")
+def whole(tuned, killed, tmp_path_factory):
     root = shutil.copytree(tuned, tmp_path_factory.mktemp("whole"), dirs_exist_ok=True)
-    return replayed(panel(root))
+
+    def copy(progress):
+        if (progress.counting, progress.done) == ("refit", 2):
+            shutil.copytree(root, killed, dirs_exist_ok=True, ignore=shutil.ignore_patterns("*.lock"))
+
+    return replayed(panel(root), Run(copy))
 
 
 @pytest.fixture
@@ -167,22 +173,15 @@ def test_the_scores_by_month_and_in_total_are_those_of_the_forecasts(root):
     assert f"On the later values alone, its scaled RMSE is {later:.4f}" in result.notes[0]
 
 
-@pytest.mark.skipif(os.name == "nt", reason="needs SIGKILL")
-def test_a_killed_backtest_resumes_with_the_same_result(whole, root, trainings):
-    dataset = panel(root)
-    settings = QUICK | PANEL | {"weather_file": dataset.settings.weather_file, "backtest_refits": 3}
-    script = (
-        "import os, forecast_pipeline_tests.stages.test_backtest as test\n"
-        "run = test.Run(lambda progress: 'refit 2 of' in str(progress) and os.kill(os.getpid(), 9))\n"
-        f"test.replayed(test.Project({str(root)!r}).dataset('load', {settings}), run)"
-    )
-    assert subprocess.run([sys.executable, "-c", script]).returncode == -signal.SIGKILL
+@pytest.mark.parametrize("damaged", [0, 1])
+def test_a_killed_backtest_resumes_with_the_same_result(whole, killed, tmp_path, trainings, damaged):
+    dataset = panel(shutil.copytree(killed, tmp_path, dirs_exist_ok=True))
     assert not (dataset.output / "backtest_predictions.parquet").exists()
-    resumed = replayed(Project(root).dataset("load", settings))
-    assert len(trainings) == 1
-    pd.testing.assert_frame_equal(resumed.predictions, whole.predictions)
+    for path in sorted(dataset.output.glob("cache/*/backtest/*/test.safetensors"))[:damaged]:
+        path.write_bytes(path.read_bytes()[:-8] + bytes(8))
+    pd.testing.assert_frame_equal(replayed(dataset).predictions, whole.predictions)
     replayed(dataset)
-    assert len(trainings) == 1
+    assert len(trainings) == 1 + damaged
 
 
 def test_a_time_limit_gives_a_part_which_later_runs_finish_although_rows_arrive(whole, root, trainings):
@@ -235,8 +234,8 @@ def test_a_mistake_is_refused_before_any_training(root, trainings, settings, mes
 
 
 def test_day_ahead_it_keeps_to_the_issue_time_the_delay_and_the_schedules_clock(tmp_path):
-    times = pd.date_range(end="2022-11-03 23:00", periods=900, freq="h", tz="Europe/Berlin")
-    rows = hourly_load(900).assign(time=times, sun=np.arange(900) % 5)
+    times = pd.date_range(end="2022-11-02 23:00", periods=700, freq="h", tz="Europe/Berlin")
+    rows = hourly_load(700).assign(time=times, sun=np.arange(700) % 5)
     settings = FAST | {
         "issue_time": "10:00",
         "timezone": "Europe/Berlin",

@@ -1,7 +1,6 @@
 """Where a model's test errors fall. In a panel every error is scaled, so that all series are heard."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -18,13 +17,6 @@ LAGGING = 0.5  # a sound forecast this near to persistence has an RMSE only a te
 WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 
 Errors = Mapping[str, np.ndarray]  # by model, as `Backtest.errors` gives them
-
-
-@dataclass(frozen=True)
-class Stretch:
-    series: str
-    rmse: float
-    frame: pd.DataFrame  # ds, y, champion, low, high and the rival's column
 
 
 def by_lead(backtest: Backtest, errors: Errors) -> pd.DataFrame:
@@ -125,46 +117,27 @@ def lags_its_input(backtest: Backtest) -> bool:
     return not backtest.is_exact("champion") and distance < LAGGING**2 * backtest.losses("champion").sum()
 
 
-def laid_end_to_end(backtest: Backtest) -> np.ndarray:
-    """(origins, horizon): forecasts that follow each other, so that every lead shows."""
+def laid_end_to_end(backtest: Backtest) -> tuple[np.ndarray, np.ndarray]:
+    """Per row of the data, one forecast of it: its place among the scored values (-1 if none), and its lead.
+
+    The forecasts follow each other, so that every lead shows and not just the flattering first. Rows that
+    this leaves out take their latest forecast.
+    """
     origins, width = backtest.origins, int(backtest.counted.sum(axis=1).max())
     spacing = int(np.median(np.diff(origins))) if len(origins) > 1 else width
-    place = np.arange(len(origins)) - np.searchsorted(backtest.series, backtest.series)
-    laid = backtest.counted & (place % max(1, width // spacing) == 0)[:, None]
-    return laid if laid.any() else backtest.counted
+    in_series = np.arange(len(origins)) - np.searchsorted(backtest.series, backtest.series)
+    origin, lead = np.nonzero(backtest.counted)
+    laid = (in_series % max(1, width // spacing) == 0)[origin]
+    best = np.full(len(backtest.windows.actual), -1)
+    np.maximum.at(best, origins[origin] + lead, np.arange(len(lead)) + laid * len(lead))
+    places = np.where(best < 0, -1, best % len(lead))
+    return places, lead[places] + 1
 
 
 def stretch_length(backtest: Backtest) -> int:
     """The steps that one view of the test shows."""
     width = int(backtest.counted.sum(axis=1).max())
     return max(width, int(np.clip(4 * max(width, min(backtest.windows.layout.season, 36)), *STRETCH_STEPS)))
-
-
-def stretches(backtest: Backtest, rival: str) -> dict[str, Stretch]:
-    """The `typical` and the `worst` of the test's equal stretches, or its `whole` if there is only one."""
-    windows, origins, laid = backtest.windows, backtest.origins, laid_end_to_end(backtest)
-    origin, lead = np.nonzero(laid)
-    rows, series = origins[origin] + lead, backtest.series[origin]
-
-    length = stretch_length(backtest)
-    first = rows[np.searchsorted(series, series)]
-    block = np.unique(first + (rows - first) // length * length, return_inverse=True)[1]
-    counts = np.bincount(block)
-    rmse = np.sqrt(np.bincount(block, backtest.errors("champion")[laid] ** 2) / counts)
-    ranked = [index for index in np.argsort(rmse, kind="stable") if 4 * counts[index] > counts.max()]
-    chosen = {"typical": ranked[(len(ranked) - 1) // 2], "worst": ranked[-1]}
-
-    names = {"champion": "champion", "low": "champion-lo-80", "high": "champion-hi-80", rival: rival}
-    values = pd.DataFrame({key: backtest.forecast(name)[laid] for key, name in names.items()}, rows)
-
-    def stretch(index: int) -> Stretch:
-        own = values[block == index]
-        shown = np.arange(own.index.min(), own.index.max() + 1)
-        frame = own[~own.index.duplicated(keep="last")].reindex(shown).reset_index(drop=True)
-        frame = frame.assign(ds=windows.stamps(shown), y=windows.actual[shown])
-        return Stretch(windows.ids[series[block == index][0]], float(rmse[index]), frame)
-
-    return {name: stretch(i) for name, i in (chosen if len(ranked) > 1 else {"whole": ranked[0]}).items()}
 
 
 def _rms(values: np.ndarray) -> float:

@@ -1,8 +1,9 @@
 """Everything that a report is written from."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any, Literal
 
 import pandas as pd
@@ -45,14 +46,34 @@ class Coming:
     from_champion: bool
     deployment: str  # why that model is the deployed one
     fallback_reasons: Mapping[str, str]
-    warnings: tuple[str, ...] = ()  # about its inputs
+    warnings: tuple[str, ...]  # about its inputs
+    explain: Callable[[Sequence[str]], pd.DataFrame | None]  # its parts in these series, if they can be had
+
+
+@dataclass(frozen=True)
+class Replay:
+    """What a backtest found."""
+
+    findings: Sequence[str]
+    notes: Sequence[str]
+    rival: str
+    by: str  # the kind of period to show
+    periods: pd.DataFrame
+
+
+@dataclass(frozen=True)
+class Home:
+    """Where the dataset is run from."""
+
+    root: Path
+    stored: Mapping[str, Any]  # the settings that its TOML changes
 
 
 @dataclass(frozen=True)
 class Source:
     """The rows that the run was tuned and tested on."""
 
-    file: str  # its name, without a folder
+    file: str  # its name, without a folder; or what stands for it
     data_hash: str
     target: str
     repairs: tuple[Repair, ...]
@@ -87,6 +108,8 @@ class Evidence:
     names: Names
     compared_notes: tuple[str, ...]  # about the user's own forecasts
     trial_of: Mapping[str, int]  # by member, the number of the trial that found it
+    replay: Replay | None
+    home: Home
 
     def title(self, model: str) -> str:
         return self.names.title(model)
@@ -97,6 +120,12 @@ class Evidence:
     @property
     def panel(self) -> bool:
         return len(self.backtest.windows.ids) > 1
+
+    @property
+    def leads_differ(self) -> bool:
+        """Whether the lead tells anything. Day-ahead, it is only the time of day again."""
+        layout = self.backtest.windows.layout
+        return layout.horizon > 1 and not layout.inputs.issue_time
 
     @property
     def unit_label(self) -> str:

@@ -7,7 +7,8 @@ import pandas as pd
 
 from forecast_pipeline.evaluation.searches import of_shared_length, trial_table
 from forecast_pipeline.report.figures import scores, searches, timelines
-from forecast_pipeline.report.figures.style import BLUE, GREY, png, styled
+from forecast_pipeline.report.figures.style import png, styled
+from forecast_pipeline.report.names import Names, colour
 from forecast_pipeline.search.loop import Trial
 
 WIDTH = 6.4  # inches, at 100 pixels each
@@ -50,11 +51,14 @@ def forecast_preview(history_frame: pd.DataFrame, forecast_frame: pd.DataFrame) 
 
 
 @styled()
-def leaderboard_preview(metrics_frame: pd.DataFrame) -> bytes:
+def leaderboard_preview(metrics_frame: pd.DataFrame, names: Names) -> bytes:
     """The error that models are ranked by, from a frame laid out as `metrics.csv`."""
     errors = metrics_frame.set_index("model")["scaled_rmse"].sort_values(kind="stable")
     scaled = not metrics_frame["scaled_rmse"].equals(metrics_frame["rmse"])
-    colours = [BLUE if name == "champion" else GREY for name in errors.index]
+    colours = [colour(name) for name in errors.index]
+    errors = errors.rename(
+        lambda key: "Your forecast" if key in names.present and not key.isascii() else names.title(key)
+    )
     return png(scores.bars(errors, colours, "test RMSE, scaled" if scaled else "test RMSE", WIDTH))
 
 

@@ -11,7 +11,15 @@ from forecast_pipeline.report.details import details
 from forecast_pipeline.report.evidence import Evidence
 from forecast_pipeline.report.misses import FAILING, against
 from forecast_pipeline.report.names import MODELS, Names, capital, optimizer_name
-from forecast_pipeline.report.wording import count, listed, number, percent
+from forecast_pipeline.report.wording import (
+    better_or_worse,
+    calendar_place,
+    count,
+    less_or_more,
+    listed,
+    number,
+    percent,
+)
 
 LARGE_GAIN = 0.2  # a short test may fail to prove even this, but it is not "nothing"
 COVERAGE_MISS = 0.08
@@ -64,6 +72,21 @@ def verdict(evidence: Evidence) -> Verdict:
     )
 
 
+def key_figures(evidence: Evidence) -> list[tuple[str, str, str]]:
+    """The verdict in three figures, each between a heading and a note."""
+    typical, target = Typical.of(evidence), evidence.source.target
+    miss, share = number(typical.miss, 3), percent(typical.share) if math.isfinite(typical.share) else ""
+    note = "for the typical series" if evidence.panel else "in the average miss"
+    in_unit = f"{target}, or {share}" if share else target
+    off = (share or miss, note) if evidence.panel else (miss, in_unit)
+    change = typical.change if math.isfinite(typical.change) else None
+    return [
+        ("Off on average by", *off),
+        (f"Against {evidence.in_text(evidence.repeating)}", better_or_worse(change), note),
+        ("The 80% range held", f"{evidence.coverage['80']:.0%}", "of the measured values"),
+    ]
+
+
 def nothing_beats_persistence(evidence: Evidence) -> bool:
     """The claim is about all models at once, and one of many wins by luck, so they share one level."""
     models = [name for name in evidence.own_models if name != "naive"]
@@ -105,16 +128,10 @@ def _spread(evidence: Evidence, typical: Typical) -> str:
     return f"{text}{low} to {high} in the unit of {evidence.source.target} ({middle} in the middle)."
 
 
-def _less_or_more(change: float) -> str:
-    if change == 0:
-        return "as much as"
-    return f"{f'{percent(change)} ' * math.isfinite(change)}{'more' if change > 0 else 'less'} than"
-
-
 def _against(evidence: Evidence, other: str) -> str:
     """The champion's average miss against another model's, to follow "It misses by"."""
     misses, name = evidence.misses.beside(other), evidence.in_text(other)
-    change = _less_or_more(against(misses["champion"], misses["other"]).median())
+    change = less_or_more(against(misses["champion"], misses["other"]).median())
     if not evidence.panel:
         return f"{change} {name} (off by {number(misses['other'].iloc[0], 3)})"
     wins = int((misses["champion"] < misses["other"]).sum())
@@ -174,10 +191,8 @@ def _range(evidence: Evidence) -> str:
             f" Do not rely on it for {count(failing, 'series', 'series')}, where it held under {FAILING:.0%}."
         )
     elif len(by_time) and by_time.min() < FAILING:
-        when = {"hour_of_day": "at {:02}:00", "weekday": "on {}", "month": "in month {}"}[
-            str(by_time.index.name)
-        ]
-        text += f" Trust it less {when.format(by_time.idxmin())}, when it held {by_time.min():.0%}."
+        when = calendar_place(str(by_time.index.name), by_time.idxmin())
+        text += f" Trust it less {when}, when it held {by_time.min():.0%}."
     return text
 
 

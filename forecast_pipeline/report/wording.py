@@ -33,6 +33,10 @@ def number(value: float, digits: int = 4) -> str:
     return f"{value or 0:,.{decimals}f}".replace("-", "−")
 
 
+def fixed(value: float, decimals: int) -> str:
+    return f"{value:z,.{decimals}f}".replace("-", "−")
+
+
 def percent(share: float) -> str:
     """Of a share's size, whatever its sign."""
     size = 100 * abs(share)
@@ -95,6 +99,18 @@ def better_or_worse(change: float | None) -> str:
     if change is None:
         return "worse"
     return f"{percent(change)} {'worse' if change > 0 else 'better'}" if change else "the same"
+
+
+def less_or_more(change: float) -> str:
+    """A change in the miss, to be followed by what it is compared with."""
+    if change == 0:
+        return "as much as"
+    return f"{f'{percent(change)} ' * math.isfinite(change)}{'more' if change > 0 else 'less'} than"
+
+
+def calendar_place(kind: str, place: object) -> str:
+    """Such as "at 07:00", for a row of a table by the calendar."""
+    return {"hour_of_day": "at {:02}:00", "weekday": "on {}", "month": "in month {}"}[kind].format(place)
 
 
 def step_name(frequency: str | None) -> str:

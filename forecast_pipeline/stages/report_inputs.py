@@ -1,30 +1,38 @@
 """The artifacts that a report is made from, and how they become its evidence. Free of torch."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
 import pyarrow.parquet as pq
 
+from forecast_pipeline.errors import UserError
 from forecast_pipeline.evaluation.backtest import Backtest
 from forecast_pipeline.evaluation.compared import compared_notes
 from forecast_pipeline.evaluation.metrics import error_unit
-from forecast_pipeline.report.evidence import Coming, Evidence, Search, Source
+from forecast_pipeline.report.evidence import Coming, Evidence, Home, Replay, Search, Source
 from forecast_pipeline.report.names import Names
 from forecast_pipeline.report.wording import season_name
+from forecast_pipeline.schema import changed
 from forecast_pipeline.series.clean_series import Repair
 from forecast_pipeline.series.messages import meters
 from forecast_pipeline.series.settings import target_name
 from forecast_pipeline.series.split import Split
 from forecast_pipeline.series.windows import Windows
-from forecast_pipeline.serving.blueprint import Blueprint, Card
+from forecast_pipeline.serving.blueprint import Blueprint, Card, forecaster_of
 from forecast_pipeline.serving.calibration import Units
+from forecast_pipeline.settings import resolve
 from forecast_pipeline.stages.results import SearchResult
 from forecast_pipeline.stages.step import Step
 from forecast_pipeline.storage import records
 from forecast_pipeline.storage.artifacts import Artifact
 from forecast_pipeline.storage.project import Dataset
 
+# An explanation lays out all rows again, and a series costs as much as so many of them.
+MOST_EXPLAINED_ROWS, ROWS_PER_SERIES = 500_000, 700
+EXPLAINING_SECONDS = 1.0  # rough CPU seconds of its forecasts
 TEST_METRICS = ["rmse", "mae", "mape", "smape", "mase", "r2", "bias", "scaled_rmse"]
 
 
@@ -44,6 +52,7 @@ class ReportInputs:
     champion: Artifact
     tested: dict[str, Artifact]  # the `test_metrics` that belong to the champion's searches
     issued: Issued | None
+    backtest: Artifact | None = None
 
     @classmethod
     def of(cls, step: Step) -> "ReportInputs":
@@ -55,9 +64,8 @@ class ReportInputs:
             and found.sources.items() <= champion.sources.items()
         }
         forecast = step.upstream.get("forecast")
-        return cls(
-            step.dataset, champion, tested, _issued(step.dataset, champion, forecast) if forecast else None
-        )
+        issued = _issued(step.dataset, champion, forecast) if forecast else None
+        return cls(step.dataset, champion, tested, issued, step.upstream.get("backtest"))
 
     @property
     def fingerprints(self) -> list[object]:
@@ -68,10 +76,11 @@ class ReportInputs:
             self.champion.fingerprint,
             {name: artifact.fingerprint for name, artifact in self.tested.items()},
             issued and [issued.forecast.fingerprint, issued.rows.fingerprint, issued.reason],
+            self.backtest and self.backtest.fingerprint,
         ]
 
     def evidence(self) -> Evidence:
-        champion, summary = self.champion, self.champion.summary
+        champion, summary, project = self.champion, self.champion.summary, self.dataset.project
         shaped = champion.source("windows")
         windows, spread = shaped.read("windows", Windows), shaped.read("units", Units).unit
         origins = records.read_arrays(champion.path / "origins.safetensors")["test"]
@@ -97,11 +106,19 @@ class ReportInputs:
             coverage=summary["coverage"],
             searches=tuple(map(self._search, summary["optimizers"])),
             left_out=summary["left_out"],
-            coming=self._coming(),
+            coming=self._coming(windows),
             compared_notes=tuple(compared_notes(summary)),
             names=names_of(champion),
             trial_of={own.name: own.trial for own in blueprint.members if own.trial is not None},
+            replay=self._replay(),
+            home=Home(project.root, changed(resolve(*project.layers(self.dataset.name)))),
         )
+
+    def _replay(self) -> Replay | None:
+        if (backtest := self.backtest) is None:
+            return None
+        findings, notes, rival, by = (backtest.summary[key] for key in ("findings", "notes", "rival", "by"))
+        return Replay(findings, notes, rival, by, pd.read_parquet(backtest.path / "periods.parquet"))
 
     def _source(self, shaped: Artifact, windows: Windows, shown: int) -> Source:
         snapshot = shaped.source("scaled_splits")
@@ -114,7 +131,7 @@ class ReportInputs:
         }
         rows = {name: windows.first[shown] + np.arange(*ends) for name, ends in bounds.items()}
         return Source(
-            file=self.dataset.source.name,
+            file="a database query" if self.dataset.settings.query else self.dataset.source.name,
             data_hash=records.read_json(snapshot.path / "origin.json")["data_hash"],
             target=series["target"],
             repairs=tuple(Repair(**repair) for repair in series["repairs"]),
@@ -159,7 +176,7 @@ class ReportInputs:
             device=artifact.summary["device"],
         )
 
-    def _coming(self) -> Coming | None:
+    def _coming(self, windows: Windows) -> Coming | None:
         if (issued := self.issued) is None:
             return None
         target = issued.rows.summary["target"]
@@ -175,7 +192,27 @@ class ReportInputs:
             deployment=issued.reason,
             fallback_reasons=issued.forecast.summary["fallback_reasons"],
             warnings=tuple(issued.forecast.summary.get("warnings", ())),
+            explain=partial(self._explain, windows),
         )
+
+    def _explain(self, windows: Windows, series: Sequence[str]) -> pd.DataFrame | None:
+        """Of as many of these series as every report can afford. `windows` only tell what that costs."""
+        from forecast_pipeline.serving.explanation import FEWEST_FORECASTS  # these need torch
+        from forecast_pipeline.stages.explaining import explained_forecast
+
+        assert self.issued is not None
+        card, size = self.issued.card, self.issued.rows.summary
+        if card is None or size["rows"] + ROWS_PER_SERIES * size["series"] > MOST_EXPLAINED_ROWS:
+            return None
+        blueprint = card.blueprint
+        reading, holidays = blueprint.reading, bool(blueprint.layout.inputs.holidays)
+        forecasts = 1 + 2 ** (len(reading.past_covariates + reading.future_covariates) + holidays)
+        try:
+            cost = 1e-4 + sum(forecaster_of(member).cost(windows) for member in blueprint.members)
+            series = series[: int(EXPLAINING_SECONDS / cost / min(forecasts, FEWEST_FORECASTS))]
+            return explained_forecast(self.dataset, self.issued.forecast, series) if series else None
+        except UserError:  # the model no longer runs here, which must not cost the scores their report
+            return None
 
 
 def names_of(champion: Artifact) -> Names:

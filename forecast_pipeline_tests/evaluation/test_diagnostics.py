@@ -59,7 +59,8 @@ def test_error_by_the_calendar_belongs_to_the_time_that_was_forecast(frequency, 
 def test_day_ahead_errors_are_those_of_the_delivered_leads():
     test = backtest(np.ones(400), lambda actual, *_: actual + 1, issue_time="10:00")
     assert diagnostics.by_lead(test, errors(test)).index.tolist() == list(range(14, 38))
-    assert diagnostics.stretches(test, "naive")["worst"].frame["champion"].notna().all()
+    places, leads = diagnostics.laid_end_to_end(test)
+    assert leads[places >= 0].tolist() == list(range(14, 38)) * len(test.origins)
 
 
 def test_peaks_are_each_series_own_and_are_scaled():
@@ -78,18 +79,17 @@ def test_peaks_are_each_series_own_and_are_scaled():
 
 
 @pytest.mark.parametrize("stride", [1, 5])
-def test_the_worst_stretch_holds_the_blunder_and_the_typical_one_does_not(stride):
+def test_laid_end_to_end_every_scored_row_has_a_forecast_of_itself_and_late_leads_show(stride):
     test = backtest(
-        np.arange(600),
-        lambda actual, _, rows: actual + np.where(rows == 333, 50, 1),
-        stride=stride,
-        horizon=6,
+        np.arange(600), lambda actual, *_: actual + np.arange(1, 7) / 10, stride=stride, horizon=6
     )
-    found = diagnostics.stretches(test, "naive")
-    worst = found["worst"].frame
-    assert worst.loc[worst["y"] == 333, "champion"].tolist() == [383]
-    assert found["typical"].rmse == 1
-    assert (worst["y"] - worst["naive"]).max() >= 5  # late leads are shown, not just the first
+    places, leads = diagnostics.laid_end_to_end(test)
+    rows = np.flatnonzero(places >= 0)
+    assert rows.tolist() == np.unique(test.windows.leads(test.origins)[test.counted]).tolist()
+    assert test.column("champion")[places[rows]] == pytest.approx(
+        test.windows.actual[rows] + leads[rows] / 10
+    )
+    assert np.mean(leads[rows] == 5) > 0.15
 
 
 def test_a_forecast_that_copies_the_last_value_lags_and_a_skilful_one_does_not():

@@ -4,11 +4,18 @@ import matplotlib
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.colors import to_rgb
 from matplotlib.image import imread
 
 from forecast_pipeline.report import previews, wording
 from forecast_pipeline.report.figures.timelines import extremes
+from forecast_pipeline.report.names import HAND_SET, MODELS, NETWORKS, OPTIMIZERS, Names, colour
+from forecast_pipeline.search import optimizers
 from forecast_pipeline.stages.results import SearchResult
+
+
+def has_colour(picture, wanted):
+    return (np.abs(imread(io.BytesIO(picture))[..., :3] - to_rgb(wanted)).max(axis=2) < 0.01).any()
 
 
 def test_previews_are_small_pictures_and_leave_the_callers_style_alone(panel):
@@ -19,15 +26,15 @@ def test_previews_are_small_pictures_and_leave_the_callers_style_alone(panel):
     pictures = [
         previews.series_preview(rows),
         previews.forecast_preview(rows, frame("forecast", "forecast")),
-        previews.leaderboard_preview(frame("champion", "metrics")),
+        previews.leaderboard_preview(frame("champion", "metrics"), Names()),
         previews.convergence_preview(
             panel.artifacts.current("search_result/gwo").read("result", SearchResult)
         ),
     ]
-    for picture in pictures:
-        pixels = imread(io.BytesIO(picture))
+    models = [[], ["champion"], ["champion", "gwo", "naive", "linear"], ["gwo"]]
+    for picture, drawn in zip(pictures, models, strict=True):
         assert len(picture) < 80_000
-        assert (pixels[..., 2] - pixels[..., 0] > 0.2).any()  # some of the blue line or bar
+        assert all(has_colour(picture, colour(model)) for model in drawn)
     assert dict(matplotlib.rcParams.find_all("font|svg|text")) == before
 
 
@@ -70,5 +77,11 @@ def test_a_long_name_is_cut_to_the_width_of_an_axis():
 
 def test_a_value_between_two_gaps_is_still_drawn():
     rows = pd.DataFrame({"unique_id": "a", "ds": range(9), "y": [1, np.nan, 2, np.nan] * 2 + [3]})
-    pixels = imread(io.BytesIO(previews.series_preview(rows)))
-    assert (pixels[..., 2] - pixels[..., 0] > 0.2).any()
+    inside = imread(io.BytesIO(previews.series_preview(rows)))[20:170, 90:600, :3]
+    assert (inside.max(axis=2) < 0.3).any()
+
+
+def test_no_two_models_share_a_colour():
+    keys = [*MODELS, *OPTIMIZERS, *(HAND_SET + network for network in NETWORKS)]
+    assert len({colour(key) for key in keys}) == len(keys)
+    assert set(OPTIMIZERS) == set(optimizers.OPTIMIZERS)

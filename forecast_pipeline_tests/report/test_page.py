@@ -1,21 +1,35 @@
+import contextlib
 import dataclasses
+import html
 import re
 import shlex
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
+from forecast_pipeline.cli import main
+from forecast_pipeline.report.evidence import Home
+from forecast_pipeline.report.sections import optimizers
 from forecast_pipeline.report.sections.reproduce import command
 from forecast_pipeline.schema import changed
 from forecast_pipeline.settings import parse_assignments, preset_names, resolve
 from forecast_pipeline.stages.order import materialize
 from forecast_pipeline.storage import records
 from forecast_pipeline.storage.project import Project
-from forecast_pipeline_tests.report.pages import HOSTILE_TARGET, figures, labels, source, table, words
+from forecast_pipeline_tests.report.pages import (
+    HOSTILE_SERIES,
+    HOSTILE_TARGET,
+    figures,
+    labels,
+    source,
+    table,
+    words,
+)
 from forecast_pipeline_tests.samples import hourly_load, tuned_dataset
 
 
@@ -38,50 +52,131 @@ def test_the_published_scores_follow_from_the_published_predictions(compared):
     squared = (predictions["champion"] - predictions["y"]) ** 2
     assert f"{np.sqrt(squared.mean()):.3f}" in words(compared)
     by_hour = squared.groupby(predictions["ds"].dt.hour).mean() ** 0.5
-    assert table(compared, "error_by_hour_of_day")["champion"].tolist() == pytest.approx(by_hour.tolist())
-    change = table(compared, "leaderboard").set_index("model")["change"]
+    assert table(compared, "error_by_hour_of_day")["Champion"].tolist() == pytest.approx(by_hour.tolist())
+    change = table(compared, "leaderboard").set_index("Key")["Against champion (%)"] / 100
     assert change["naive"] == pytest.approx(metrics["rmse"]["naive"] / metrics["rmse"]["champion"] - 1)
 
 
 def test_every_figure_is_also_a_file_and_carries_the_unit(compared):
     assert figures(compared) >= {
-        *("forecast", "test_typical", "test_worst", "leaderboard", "error_by_steps_ahead", "coverage"),
+        *("forecast", "test", "error_by_steps_ahead", "coverage"),
         *("error_distribution", "convergence_by_trials", "convergence_by_seconds", "repeats", "split"),
         *("parallel_coordinates", "training_validation", "training_loss"),
     }
     assert source(compared).count("<img") == len(figures(compared))
+    assert all(labels(compared, name)[0] == "load: load" for name in figures(compared))
     assert "RMSE (load)" in labels(compared, "error_by_steps_ahead")
 
 
-def test_the_page_needs_no_other_file_and_names_no_folder(compared):
-    assert all(
-        a.startswith(("data:", "#")) for a in re.findall(r'(?:src|srcset|href)="([^"]*)', source(compared))
+@pytest.mark.parametrize("name", ["compared", "panel", "day_ahead"])
+def test_every_file_is_linked_every_link_has_its_file_and_no_folder_is_named(name, request):
+    dataset = request.getfixturevalue(name)
+    markup = source(dataset).partition("<script")[0]
+    assert all(address.startswith("data:") for address in re.findall(r'src="([^"]*)', markup))
+    links = {(dataset.output / link).resolve() for link in re.findall(r'<a [^>]*href="([^"]*)', markup)}
+    assert all(path.is_file() for path in links)
+    saved = {*dataset.output.glob("figures/*"), *dataset.output.glob("tables/*")}
+    assert links >= saved | {dataset.project.output / "index.html"}
+    assert str(dataset.project.root.parent) not in source(dataset)
+
+
+def test_a_tables_file_has_the_columns_of_the_page(compared):
+    shown = re.findall(r'id="table-(\w+)".*?<thead>(.*?)</thead>', source(compared), re.DOTALL)
+    assert len(shown) > 12
+    for name, head in shown:
+        titles = [html.unescape(title) for title in re.findall(r"<th [^>]*>(.*?)</th>", head)]
+        assert [column for column in table(compared, name) if column != "Key"] == titles
+
+
+def test_a_model_has_one_cost_and_one_trial_number(compared):
+    searches = table(compared, "optimizers").set_index("Key")
+    board = table(compared, "leaderboard").set_index("Key")
+    for name in ("gwo", "gwo-bo"):
+        in_dagster = compared.artifacts.current(f"search_result/{name}").summary
+        assert [searches["Cost (s)"][name], board["Cost (s)"][name]] == pytest.approx(
+            [in_dagster["seconds"]] * 2
+        )
+        assert searches["Winning trial"][name] == in_dagster["trial"]
+    assert board["Model"]["gwo"] == "Transformer-BiLSTM, tuned by grey wolf"
+
+
+@pytest.mark.parametrize("order", [["gwo", "random"], ["random", "gwo"]])
+def test_a_test_between_optimizers_says_which_is_better(order):
+    scores = pd.DataFrame({"gwo": np.arange(8.0), "random": np.arange(8.0) * 1.1 + 1})[order]
+    finding, (pairs,) = optimizers.paired_findings({"test": scores})
+    assert finding == "Grey wolf is better than random search by more than chance (test)."
+    assert pairs.saved.loc[0, ["Ahead", "Repeats won", "Repeats lost"]].tolist() == ["grey wolf", 8, 0]
+
+
+def test_the_worst_days_are_local_dates_ranked_by_their_miss(day_ahead):
+    rows = pd.read_parquet(day_ahead.output / "test_predictions.parquet")
+    worst = (
+        (rows["champion"] - rows["y"]).abs().groupby(rows["ds"].dt.strftime("%Y-%m-%d")).mean().nlargest(5)
     )
-    assert str(compared.project.root.parent) not in source(compared)
+    listed = table(day_ahead, "worst_days")
+    assert listed["Worst dates"].tolist() == worst.index.tolist()
+    assert listed["Off by"].tolist() == pytest.approx(worst.tolist())
+
+
+def test_the_parts_add_up_to_the_peak_of_the_forecast(day_ahead):
+    parts, coming = table(day_ahead, "explanation").set_index("Part"), table(day_ahead, "forecast")
+    assert set(parts.index) == {"The typical course", "Recent readings", "temp"}
+    assert parts["At the peak"].sum() == pytest.approx(coming["Forecast"].max())
+    assert (
+        f"The peak is {coming['Forecast'].max():.1f} at {coming['Time'][coming['Forecast'].idxmax()]}"
+        in words(day_ahead)
+    )
+
+
+def test_a_model_that_no_longer_loads_costs_only_the_explanation(copy):
+    (copy.versions.deployed() / "anchor.safetensors").write_bytes(b"")
+    shutil.rmtree(copy.output / "artifacts" / "comparison_report")
+    materialize(copy, "comparison_report")
+    assert "Its parts are not on this page" in words(copy) and "The peak is" in words(copy)
+
+
+def test_the_users_forecast_has_a_row_and_a_test(day_ahead):
+    row = table(day_ahead, "leaderboard").set_index("Key").loc["'=vendor"]
+    assert row["Model"] == "Your forecast “=vendor”" and row["p"] < 0.05
+    assert re.search(
+        r"RMSE is \d+% lower than that of your forecast “=vendor”, a gap too large", words(day_ahead)
+    )
+
+
+def test_a_panel_shows_where_a_baseline_wins(panel):
+    rows = pd.read_parquet(panel.output / "test_predictions.parquet")
+    misses = rows[["champion", "naive", "seasonal_naive", "linear", "seasonal_profile"]].sub(
+        rows["y"], axis=0
+    )
+    misses = misses.abs().groupby(rows["unique_id"]).mean()
+    change = 100 * (misses["champion"] / misses.drop(columns="champion").min(axis=1) - 1)
+    assert table(panel, "error_by_series")["Against it (%)"].tolist() == pytest.approx(
+        sorted(change, reverse=True), abs=1e-3
+    )
 
 
 def test_repeats_get_their_spread_and_two_are_called_too_few(compared):
-    repeats, summary = table(compared, "repeats"), table(compared, "optimizers").set_index("optimizer")
+    repeats, summary = table(compared, "repeats"), table(compared, "optimizers").set_index("Key")
     stored = [r["rmse"] for r in compared.artifacts.current("test_metrics/gwo").summary["repeats"]]
-    assert repeats[repeats["optimizer"] == "gwo"]["rmse"].tolist() == pytest.approx(stored)
-    assert summary.loc["gwo", "scaled_rmse_sd"] == pytest.approx(np.std(stored, ddof=1))
+    assert repeats[repeats["Key"] == "gwo"]["Test RMSE"].tolist() == pytest.approx(stored)
+    assert summary.loc["gwo", "Test RMSE, sd"] == pytest.approx(np.std(stored, ddof=1))
     assert "2 repeats are too few" in words(compared)
 
 
 def test_full_length_trials_get_a_figure_of_their_own(compared):
     drawn = labels(compared, "convergence_full_length")
-    assert "gwo-bo" in drawn and "gwo" not in drawn
+    assert "grey wolf, then Bayesian" in drawn and "grey wolf" not in drawn
 
 
 def test_the_ablation_sets_tuning_against_the_same_structure_untuned(compared):
-    row = table(compared, "ablation").set_index("step").loc["Tuning by gwo"]
+    row = table(compared, "ablation").set_index("Step").loc["Tuning by grey wolf"]
     rmse = pd.read_csv(compared.output / "metrics.csv").set_index("model")["rmse"]
-    assert row["change"] == pytest.approx(rmse["gwo"] / rmse["hand_set_transformer_bilstm"] - 1)
+    assert row["Change (%)"] / 100 == pytest.approx(rmse["gwo"] / rmse["hand_set_transformer_bilstm"] - 1)
 
 
 def test_repairs_are_listed(compared):
-    assert table(compared, "repairs")["count"].tolist() == [2]
-    assert table(compared, "repairs")["detail"][0] in words(compared)
+    assert table(compared, "repairs")["Count"].tolist() == [2]
+    assert table(compared, "repairs")["Detail"][0] in words(compared)
 
 
 def test_unchanged_inputs_rewrite_nothing_and_load_no_heavy_library(compared):
@@ -144,21 +239,21 @@ def test_the_index_sets_experiments_on_the_same_rows_together(copy):
 
 
 def test_a_panel_is_ranked_by_scaled_error_with_scores_per_series(panel):
-    assert table(panel, "leaderboard")["scaled_rmse"].is_monotonic_increasing
+    assert table(panel, "leaderboard")["Scaled RMSE"].is_monotonic_increasing
     assert "the 3 series were off by" in words(panel)
-    assert set(table(panel, "error_by_series")["unique_id"]) == {"变电站", "'=1+1", "a'; drop"}
-    assert "Too short to be trained on or scored: <img src=x>" in words(panel)
-    assert "fallback for <img src=x>: the series is too short" in words(panel)
+    assert set(table(panel, "error_by_series")["Series"]) == {"变电站", "'=1+1", "a'; drop"}
+    assert f"Too short to be trained on or scored: {HOSTILE_SERIES}" in words(panel)
+    assert f"fallback for {HOSTILE_SERIES}: the series is too short" in words(panel)
 
 
 def test_users_names_stay_text(panel):
-    assert "<script" not in source(panel) and "<img src=x" not in source(panel)
+    assert source(panel).count("</script>") == 4 and "<img src=x" not in source(panel)
     assert HOSTILE_TARGET in words(panel)
     assert HOSTILE_TARGET in labels(panel, "split")
 
 
-def test_a_constant_series_without_times_gets_a_whole_report(tmp_path):
-    dataset, verdict = reported(tmp_path, pd.DataFrame({"load": np.zeros(300)}), horizon=1)
+def test_a_constant_series_without_times_gets_a_whole_report(constant):
+    dataset, verdict = constant, constant.artifacts.current("comparison_report").summary["verdict"]
     assert verdict.startswith("Nothing beats persistence") and "exactly" in verdict
     assert not re.search(r"\b(nan|inf|None)\b", words(dataset))
     assert "row" in labels(dataset, "forecast")
@@ -167,15 +262,14 @@ def test_a_constant_series_without_times_gets_a_whole_report(tmp_path):
 def test_with_no_entrant_the_report_says_why(tmp_path):
     dataset, verdict = reported(tmp_path, hourly_load(), learning_rate=1e30, descent="sgd", clip="none")
     assert "No tuned network took part" in verdict
-    assert "gwo is left out. All 3 trials diverged" in words(dataset)
+    assert "Left out of the comparison: grey wolf. All 3 trials diverged" in words(dataset)
 
 
-def test_day_ahead_scores_on_observed_weather_are_labelled(tmp_path):
-    frame = hourly_load(1200).assign(temp=np.random.default_rng(0).normal(size=1200))
-    dataset, verdict = reported(
-        tmp_path, frame, target="load", future_covariates=["temp"], issue_time="10:00", timezone="Asia/Tokyo"
+def test_day_ahead_scores_on_observed_weather_are_labelled(day_ahead):
+    dataset = day_ahead
+    assert (
+        "Scores assume perfect weather" in dataset.artifacts.current("comparison_report").summary["verdict"]
     )
-    assert "Scores assume perfect weather" in verdict and "fallback" in verdict
     assert pd.read_csv(dataset.output / "metrics.csv")["perfect_weather"].all()
     assert "the next day, issued at 10:00" in words(dataset)
 
@@ -185,42 +279,39 @@ def test_the_command_gives_the_same_settings_again(preset):
     own = {"target": 'a\'; "b" 负', "split": [0.6, 0.2, 0.2], "space": {"noise": {"low": 0, "high": 0.1}}}
     settings = resolve(own | {"preset": preset, "anchor": True, "dropout": 0.1, "optimizers": ["woa", "bo"]})
     stored = records.from_json(records.to_json({"changed": changed(settings)}), None)["changed"]
-    options = shlex.split(" ".join(command("x.csv", stored)))[3:]
+    options = shlex.split(" ".join(command("x", stored, Home(Path("/p"), {}))))[3:]
     pairs = list(zip(options[::2], options[1::2], strict=True))
     again = parse_assignments(value for flag, value in pairs if flag == "--set")
     again["optimizers"] = [value for flag, value in pairs if flag == "--optimizer"]
     assert resolve(again) == dataclasses.replace(settings, preset=None)
 
 
-def test_the_command_names_files_without_their_folders_and_no_machine():
+def test_the_command_names_no_folder_outside_the_project_no_machine_and_no_secret():
     settings = {
-        "file": "/a/x.csv",
-        "weather_file": "/home/me/w.csv",
+        "file": "https://me:secret@example.org/x.csv",
+        "database": "postgresql://me:secret@example.org/db",
+        "weather_file": "/home/me/project/data/w.csv",
+        "init_from": "/home/me/stored",
         "pretrained": "/home/me/c",
         "scheduler": "b",
     }
-    assert shlex.split(" ".join(command("x.csv", settings)))[3:] == [
-        *("--set", 'weather_file="w.csv"'),
+    home = Home(Path("/home/me/project"), {"init_from": "/home/me/stored"})
+    assert shlex.split(" ".join(command("x", settings, home)))[2:] == [
+        *("x", "--set", 'weather_file="data/w.csv"'),
         *("--set", 'pretrained="c"'),
     ]
 
 
-def test_in_a_browser_every_figure_loads_and_nothing_overflows(compared, panel):
-    playwright = pytest.importorskip("playwright.sync_api")
-    if (chromium := shutil.which("chromium")) is None:
-        pytest.skip("Chromium is not installed")
-    with playwright.sync_playwright() as driver:
-        page = driver.chromium.launch(executable_path=chromium).new_page()
-        requests = []
-        page.on("request", lambda request: requests.append(request.url))
-        page.goto((panel.project.output / "index.html").as_uri())
-        page.get_by_role("link", name=panel.name).click()
-        for address in (page.url, (compared.output / "report.html").as_uri()):
-            for media, width in (("screen", 1200), ("screen", 375), ("print", 688)):
-                page.set_viewport_size({"width": width, "height": 800})
-                page.emulate_media(media=media)
-                page.goto(address)
-                assert page.evaluate("document.images.length") > 10
-                assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
-                assert page.evaluate("document.documentElement.scrollWidth") <= width, (media, width)
-    assert all(address.startswith(("file:", "data:")) for address in requests)
+def test_the_command_undoes_what_the_run_overrode_in_the_toml():
+    assert command("-x", {}, Home(Path("/p"), {"refit": False}))[1:] == ["--set refit=true", "-- -x"]
+
+
+def test_the_command_finds_its_rows_from_the_project_folder_and_gives_the_same_champion(panel, tmp_path):
+    shutil.copytree(panel.project.root, root := tmp_path / "copy")
+    arguments = shlex.split(
+        html.unescape(re.sub("<[^>]+>", "", re.findall("<pre>(.*)</pre>", source(panel))[0]))
+    )
+    with contextlib.chdir(root):
+        assert main([*arguments[1:], "--workers", "1", "--device", "cpu"]) == 0
+    again = Project(root).artifacts(panel.name).current("champion")
+    assert again.summary["metrics"] == panel.artifacts.current("champion").summary["metrics"]

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.ticker import NullLocator
 
 from forecast_pipeline.report.figures.style import (
     BLUE,
@@ -12,9 +13,9 @@ from forecast_pipeline.report.figures.style import (
     GREY,
     HALF,
     INK,
-    PALETTE,
     canvas,
     legend,
+    named_ticks,
     whole_ticks,
 )
 from forecast_pipeline.report.wording import number
@@ -28,7 +29,7 @@ def bars(
     show: Callable[[float], str] = number,
 ) -> Axes:
     """One bar from zero per entry, the first on top, with its value written at its end."""
-    left = 0.2 + 0.065 * max(len(name) for name in values.index)
+    left = 0.2 + 0.06 * max(len(name) for name in values.index)
     axes = canvas(x, "", width, 0.65 + 0.22 * len(values), left, legend_rows=0)
     longest = values.max() or 1.0
     places = np.arange(len(values))
@@ -36,7 +37,8 @@ def bars(
     for place, (name, value) in enumerate(values.items()):
         axes.text(-0.02 * longest, place, name, ha="right", va="center")
         axes.text(value + 0.02 * longest, place, show(value), va="center")
-    axes.set(xlim=(0, 1.22 * longest), ylim=(len(values) - 0.4, -0.6), yticks=[])
+    axes.set(xlim=(0, 1.22 * longest), ylim=(len(values) - 0.4, -0.6))
+    axes.yaxis.set_major_locator(NullLocator())
     return axes
 
 
@@ -52,7 +54,7 @@ def profile(errors: pd.DataFrame, colours: Mapping[str, str], x: str, y: str) ->
     if pd.api.types.is_integer_dtype(errors.index):
         whole_ticks(axes)
     else:
-        axes.set_xticks(range(len(errors)), errors.index)
+        named_ticks(axes, errors.index)
     axes.set_ylim(0, 1.08 * errors[list(colours)].max(axis=None) or 1)
     legend(axes)
     return axes
@@ -69,21 +71,15 @@ def distribution(histogram: pd.DataFrame, x: str) -> Axes:
 
 def coverage(shares: pd.DataFrame) -> Axes:
     """One column per level, named by it, against the index."""
-    axes = canvas(str(shares.index.name).replace("_", " "), "values inside the interval (%)")
-    for level, colour in zip(shares, PALETTE, strict=False):
-        axes.axhline(float(level), color=colour, linewidth=0.8, linestyle=DASHES[2])
-        marker = "o" if len(shares) <= 12 else ""
-        axes.plot(100 * shares[level], color=colour, marker=marker, label=f"{level}% interval")
+    axes = canvas(str(shares.index.name).replace("_", " "), "values inside the range (%)")
+    for index, level in enumerate(shares):
+        axes.axhline(float(level), color=GREY, linewidth=0.8, linestyle=DASHES[2])
+        look: dict = {"marker": "o" if len(shares) <= 12 else "", "linestyle": DASHES[index % len(DASHES)]}
+        axes.plot(100 * shares[level], color=BLUE, label=f"{level}% range", **look)
     axes.set_ylim(max(0, min(100 * shares.min(axis=None), *map(float, shares)) - 15), 101)
     if pd.api.types.is_integer_dtype(shares.index):
         whole_ticks(axes)
+    else:
+        named_ticks(axes, shares.index)
     legend(axes, 3)
-    return axes
-
-
-def per_series(champion: np.ndarray, rival: np.ndarray, rival_name: str) -> Axes:
-    """A dot below the diagonal is a series on which the champion is better."""
-    axes = canvas(f"{rival_name}: scaled RMSE", "champion: scaled RMSE")
-    axes.axline((0, 0), slope=1, color=GREY, linewidth=0.8)
-    axes.plot(rival, champion, "o", color=BLUE, alpha=0.6, markeredgewidth=0)
     return axes

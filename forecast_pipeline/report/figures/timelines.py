@@ -11,19 +11,20 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from forecast_pipeline.report.figures.style import (
     BLUE,
     DASHES,
-    GREEN,
+    GREY,
     INK,
-    ORANGE,
-    PALETTE,
+    LIGHT,
     WIDE,
     canvas,
     legend,
     whole_ticks,
 )
+from forecast_pipeline.report.names import colour
 from forecast_pipeline.report.wording import label
 
 BUCKETS = 400
 LONGEST_LABEL = 28
+SHADES = (LIGHT, GREY, INK)  # of measured values; colours are for models
 # For ticks that are years, months, days, hours, minutes and seconds apart.
 DATE_FORMATS = {
     "formats": ["%Y", "%b", "%d %b", "%H:%M", "%H:%M", "%H:%M:%S"],
@@ -33,11 +34,11 @@ DATE_FORMATS = {
 
 
 def series(lines: Mapping[str, pd.DataFrame], y: str, width: float = WIDE) -> Axes:
-    """Each frame's `y` against its `ds`. Lines with a name get a legend."""
+    """Up to three frames' `y` against their `ds`. Lines with a name get a legend."""
     axes = _time_canvas(next(iter(lines.values()))["ds"], y, width, 2.2)
-    for (name, frame), colour in zip(lines.items(), (BLUE, ORANGE, GREEN, *PALETTE[3:]), strict=False):
+    for (name, frame), shade in zip(lines.items(), SHADES[-len(lines) :], strict=True):
         frame = frame.iloc[extremes(frame["y"].to_numpy())]
-        _line(axes, _clock(frame["ds"]), frame["y"], color=colour, linewidth=0.7, label=name)
+        _line(axes, _clock(frame["ds"]), frame["y"], color=shade, linewidth=0.7, label=name)
     legend(axes)
     return axes
 
@@ -60,20 +61,28 @@ def forecast(history: pd.DataFrame, coming: pd.DataFrame, y: str, width: float =
             times,
             coming[f"lo_{level}"],
             coming[f"hi_{level}"],
-            f"{level}% interval",
+            f"{level}% range",
             0.24 / (1 + index),
         )
     legend(axes, columns)
     return axes
 
 
-def stretch(frame: pd.DataFrame, rival: str, y: str) -> Axes:
+def stretch(frame: pd.DataFrame, rival: str, y: str, name: str = "") -> Axes:
     """`y`, `champion`, `low`, `high` and the rival's column against `ds`."""
     axes, times = _time_canvas(frame["ds"], y, WIDE, 2.3), _clock(frame["ds"])
     _line(axes, times, frame["y"], color=INK, linewidth=1.1, label="measured", zorder=4)
     _line(axes, times, frame["champion"], color=BLUE, label="champion")
-    _line(axes, times, frame[rival], color=ORANGE, linewidth=1.1, linestyle=DASHES[1], label=rival)
-    _band(axes, times, frame["low"], frame["high"], "80% interval", 0.2)
+    _line(
+        axes,
+        times,
+        frame[rival],
+        color=colour(rival),
+        linewidth=1.1,
+        linestyle=DASHES[1],
+        label=name or rival,
+    )
+    _band(axes, times, frame["low"], frame["high"], "80% range", 0.2)
     legend(axes)
     return axes
 

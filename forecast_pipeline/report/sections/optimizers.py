@@ -1,23 +1,25 @@
 """The optimizers at equal budgets, and their spread over repeats."""
 
+import numpy as np
 import pandas as pd
 
 from forecast_pipeline.evaluation import significance
 from forecast_pipeline.evaluation.searches import at_equal_cost, of_shared_length
-from forecast_pipeline.report.blocks import Block, Chart, Column, Table, Text
+from forecast_pipeline.report.blocks import Block, Chart, Column, Note, P, Section, Table, Text
 from forecast_pipeline.report.evidence import Evidence
 from forecast_pipeline.report.figures import searches
 from forecast_pipeline.report.figures.style import svg
+from forecast_pipeline.report.names import capital, optimizer_name
+from forecast_pipeline.report.sections.leaderboard import COST
 from forecast_pipeline.report.wording import count, duration, listed, number, p_phrase, p_value
 
 
-def blocks(evidence: Evidence) -> list[Block]:
-    found: list[Block] = [
-        Text(f"`{name}` is left out. {why}", warning=True) for name, why in evidence.left_out.items()
-    ]
+def section(evidence: Evidence) -> Section | None:
+    """The verdict has named any that is left out."""
     if not evidence.searches:
-        return found or [Text("No search has been run on these rows.")]
-    if partial := [f"`{search.optimizer}`" for search in evidence.searches if not search.complete]:
+        return None
+    found: list[Block] = []
+    if partial := [optimizer_name(search.optimizer) for search in evidence.searches if not search.complete]:
         text = f"The time limit cut {listed(partial)} short, so only the scores at equal cost compare fairly."
         found.append(Text(text, warning=True))
     budgets, equal = at_equal_cost(evidence.trials)
@@ -34,27 +36,35 @@ def blocks(evidence: Evidence) -> list[Block]:
     found += _convergence(evidence)
     if len(equal) > 1:
         axes = searches.repeats(tested, f"test RMSE ({evidence.unit_label})")
-        found.append(Chart("repeats", svg(axes), "Each repeat's winner on the test rows. Bars are means."))
-    found += [_summary(evidence, repeats, budgets.mean()), Table("trials", evidence.trials)]
+        found.append(
+            Chart(
+                "repeats",
+                svg(axes),
+                "Each repeat's winner on the test rows. Bars are means.",
+                wide=tested.shape[1] > searches.MOST_IN_HALF,
+            )
+        )
+    found.append(_summary(evidence, repeats, budgets.mean()))
     if len(equal) > 1:
         found.append(_per_repeat(evidence, repeats))
+    gist = f"{count(len(evidence.trials), 'trial')} by {listed([optimizer_name(name) for name in equal])}."
     if len(evidence.searches) > 1:
-        found += _tests({"validation at equal cost": equal, "test, whole search": tested})
-    return found
+        finding, tests = paired_findings({"validation at equal cost": equal, "test, whole search": tested})
+        gist, found = f"{gist} {finding}", found + tests
+    return Section("Optimizers", [*found, Table("trials", evidence.trials, "Every trial")], gist)
+
+
+def _title(optimizer: str) -> str:
+    return capital(optimizer_name(optimizer))
 
 
 def _convergence(evidence: Evidence) -> list[Block]:
     shared, y = of_shared_length(evidence.trials), f"validation {evidence.fitness_label}"
     band = " Lines are means over repeats, and bands their range." if shared["seed"].nunique() > 1 else ""
-    views = [
-        ("convergence_by_trials", shared, False, f"Best so far, against trials.{band}"),
-        (
-            "convergence_by_seconds",
-            shared,
-            True,
-            "The same against cost. A cached trial costs what it first did.",
-        ),
-    ]
+    views = [("convergence_by_trials", shared, False, f"Best so far. Trials count from 0.{band}")]
+    if len(evidence.searches) > 1:
+        caption = "The same against the trials' training time. A cached trial costs what it first did."
+        views.append(("convergence_by_seconds", shared, True, caption))
     if len(longer := evidence.trials.drop(shared.index)):
         caption = "The second stage trains at full length, so its scores do not compare with the others."
         views.append(("convergence_full_length", longer, False, caption))
@@ -67,10 +77,12 @@ def _convergence(evidence: Evidence) -> list[Block]:
 def _summary(evidence: Evidence, repeats: pd.DataFrame, budget: float) -> Table:
     trials = evidence.trials
     counts = trials.assign(trials=1, pruned=trials["status"] == "pruned", failed=trials["status"] == "failed")
-    table = counts.groupby("optimizer", sort=False)[["trials", "pruned", "failed", "seconds"]].sum()
+    table = counts.groupby("optimizer", sort=False)[["trials", "pruned", "failed"]].sum()
+    table["seconds"] = pd.Series({search.optimizer: search.seconds for search in evidence.searches})
+    table["winner"] = pd.Series({search.optimizer: search.winner.trial for search in evidence.searches})
     columns = {"optimizer": Column("Optimizer")}
     columns |= {name: Column(name.capitalize(), "{:,}".format) for name in ("trials", "pruned", "failed")}
-    columns["seconds"] = Column("Cost", duration)
+    columns |= {"winner": Column("Winning trial", "{:d}".format), "seconds": COST}
     repeated = repeats["seed"].nunique() > 1
     for name, column in _score_columns(evidence).items():
         scores = repeats.groupby("optimizer")[name]
@@ -78,16 +90,16 @@ def _summary(evidence: Evidence, repeats: pd.DataFrame, budget: float) -> Table:
         if repeated:
             table[f"{name}_sd"], columns[f"{name}_sd"] = (
                 scores.std(),
-                Column("± sd", lambda sd: number(sd, 2)),
+                Column(f"{column.title}, sd", lambda sd: number(sd, 2)),
             )
     caption = (
         f"“At equal cost” is the best validation score within the training time of the same seed's "
         f"cheapest search ({duration(budget)}{' on average' * repeated}). “Confirmed” is the winner's "
-        "validation score when trained again at full length."
+        "validation score when trained again at full length, which the cost includes."
     )
     if repeated:
         caption += f" Scores are means and standard deviations over {repeats['seed'].nunique()} repeats."
-    return Table("optimizers", table.reset_index(), caption, columns)
+    return Table("optimizers", table.reset_index(), caption, columns, titles=_title)
 
 
 def _per_repeat(evidence: Evidence, repeats: pd.DataFrame) -> Table:
@@ -96,7 +108,7 @@ def _per_repeat(evidence: Evidence, repeats: pd.DataFrame) -> Table:
     )
     columns |= {"mae": Column("Test MAE", number), "mase": Column("Test MASE", "{:,.3f}".format)}
     caption = "Every repeat. The leaderboard has each optimizer's best by validation score."
-    return Table("repeats", repeats, caption, columns, most_rows=24)
+    return Table("repeats", repeats, caption, columns, most_rows=24, titles=_title)
 
 
 def _score_columns(evidence: Evidence) -> dict[str, Column]:
@@ -107,44 +119,52 @@ def _score_columns(evidence: Evidence) -> dict[str, Column]:
     }
 
 
-def _tests(measures: dict[str, pd.DataFrame]) -> list[Block]:
-    """Each frame is seeds by optimizers. Only seeds on which every optimizer has a score are paired."""
+def paired_findings(measures: dict[str, pd.DataFrame]) -> tuple[str, list[Block]]:
+    """The finding and its evidence. Each frame is seeds by optimizers; seeds that all have are paired."""
     paired = {name: kept for name, scores in measures.items() if len(kept := scores.dropna()) > 1}
     needed = significance.repeats_needed(next(iter(measures.values())).shape[1])
-    advice = f"Set `repeats` to {needed} or more."
+    advice = Note(f"To rank them, set `repeats` to {needed} or more.")
     if not paired:
-        return [Text(f"One search each cannot rank optimizers: another seed may reverse the order. {advice}")]
-    table = pd.concat(
-        [significance.paired_tests(scores).assign(measure=name) for name, scores in paired.items()]
-    ).sort_values("p", kind="stable")
+        return "One search each cannot rank them: another seed may reverse the order.", [advice]
+    table = pd.concat([_pairs(scores).assign(measure=name) for name, scores in paired.items()])
+    table = table.sort_values("p", kind="stable")
     fewest = min(len(scores) for scores in paired.values())
-    clear = table[table["p_holm"] < significance.LEVEL]
-    if len(clear):
-        sentences = [
-            f"`{row.first}` and `{row.second}` differ by more than noise ({row.measure})."
+    blocks: list[Block] = []
+    if len(clear := table[table["p_holm"] < significance.LEVEL]):
+        finding = " ".join(
+            f"{capital(row.ahead)} is better than {row.behind} by more than chance ({row.measure})."
             for row in clear.itertuples()
-        ]
+        )
     elif fewest < needed:
-        sentences = [
-            f"{count(fewest, 'repeat')} are too few for a paired test to show a difference between two of "
-            f"these optimizers, however large. {advice}"
-        ]
+        finding = f"{count(fewest, 'repeat')} are too few to show that one is better, however large the gap."
+        blocks.append(advice)
     else:
-        sentences = ["No two optimizers differ by more than noise."]
+        finding = "None is better than another by more than chance."
     overall = [
         f"{p_phrase(significance.friedman(scores))} ({name})"
         for name, scores in paired.items()
         if scores.shape[1] > 2
     ]
     if overall:
-        sentences.append(f"Friedman's test that all rank alike gives {listed(overall)}.")
-    columns = {"measure": Column("Measure"), "first": Column("First"), "second": Column("Second")}
-    columns |= {
-        f"{side}_wins": Column(f"{side.capitalize()} wins", "{:d}".format) for side in ("first", "second")
-    }
-    columns |= {"p": Column("p", p_value), "p_holm": Column("p, corrected", p_value)}
+        blocks.append(Text(f"Friedman's test that all rank alike gives {listed(overall)}."))
+    columns = {"measure": Column("Measure"), "ahead": Column("Ahead"), "behind": Column("Behind")}
+    columns |= {"wins": Column("Repeats won", "{:d}".format), "losses": Column("Repeats lost", "{:d}".format)}
+    columns |= {"p": P, "p_holm": Column("p, corrected", p_value)}
     caption = (
         "Wilcoxon's signed-rank test, paired by seed, with Holm's correction for the number of pairs. All "
         "repeats share the same rows, so this speaks for this series only."
     )
-    return [Text(" ".join(sentences)), Table("paired_tests", table, caption, columns, most_rows=12)]
+    return finding, [*blocks, Table("paired_tests", table, caption, columns, most_rows=12)]
+
+
+def _pairs(scores: pd.DataFrame) -> pd.DataFrame:
+    """Each pair's test, with the one that it favours `ahead`."""
+    rows = []
+    for pair in significance.paired_tests(scores).itertuples():
+        gaps = (scores[pair.first] - scores[pair.second]).loc[lambda gap: gap != 0]
+        sides = [(pair.first, pair.first_wins), (pair.second, pair.second_wins)]
+        (ahead, wins), (behind, losses) = (
+            sides[::-1] if (np.sign(gaps) * gaps.abs().rank()).sum() > 0 else sides
+        )
+        rows.append((optimizer_name(ahead), optimizer_name(behind), wins, losses, pair.p, pair.p_holm))
+    return pd.DataFrame(rows, columns=["ahead", "behind", "wins", "losses", "p", "p_holm"])

@@ -1,4 +1,4 @@
-"""What it takes to run this again. The page gets forwarded, so it names files but never folders."""
+"""What it takes to run this again. The page gets forwarded, so it names no folder outside the project."""
 
 import platform
 import shlex
@@ -11,10 +11,12 @@ from typing import Any
 import pandas as pd
 import tomlkit
 
-from forecast_pipeline.report.blocks import Block, Column, Command, Table, Text
-from forecast_pipeline.report.evidence import Evidence
+from forecast_pipeline.remote.addresses import is_url
+from forecast_pipeline.remote.settings import RemoteSettings
+from forecast_pipeline.report.blocks import Column, Command, Section, Table, Text
+from forecast_pipeline.report.evidence import Evidence, Home
 from forecast_pipeline.search.settings import ComputeSettings
-from forecast_pipeline.settings import merge_layers
+from forecast_pipeline.settings import Settings, merge_layers
 from forecast_pipeline.settings.operation import OperationSettings
 from forecast_pipeline.storage.project import PATH_SETTINGS
 
@@ -29,16 +31,16 @@ PACKAGES = (
     "chronos-forecasting",
 )
 # The preset's values are spelt out, since one that was set back to the default would otherwise be lost.
-LEFT_OFF = {"file", "preset", "optimizers"} | {
-    field.name for group in (ComputeSettings, OperationSettings) for field in fields(group)
+LEFT_OFF = {"preset", "optimizers"} | {
+    field.name for group in (ComputeSettings, OperationSettings, RemoteSettings) for field in fields(group)
 }
 
 
-def blocks(evidence: Evidence) -> list[Block]:
+def section(evidence: Evidence) -> Section:
     source, settings = evidence.source, evidence.settings
     optimizers = [search.optimizer for search in evidence.searches] or settings.get("optimizers", ())
     facts = {
-        "data file": source.file,
+        "data": source.file,
         "data hash": source.data_hash,
         "preset": settings.get("preset"),
         "seed": settings.get("seed", 0),
@@ -48,28 +50,45 @@ def blocks(evidence: Evidence) -> list[Block]:
     table = pd.DataFrame(
         [(k, str(v)) for k, v in facts.items() if v not in (None, "")], columns=["fact", "value"]
     )
-    return [
-        Text("This command holds every setting that differs from the defaults and can change a result."),
-        Command(command(source.file, {**settings, "optimizers": optimizers})),
-        Table(
-            "reproduce",
-            table,
-            "Beside this page, `figures/` has every figure as SVG and `tables/` every table as CSV.",
-            {"fact": Column("Fact"), "value": Column("Value")},
-        ),
-    ]
+    text = (
+        "Run this in the project's folder. It holds every setting that can change a result and is no default."
+    )
+    return Section(
+        "Reproduce",
+        [
+            Text(text),
+            Command(command(evidence.dataset, {**settings, "optimizers": optimizers}, evidence.home)),
+            Table("reproduce", table, "", {"fact": Column("Fact"), "value": Column("Value")}),
+        ],
+        "The command, the data's hash and the versions.",
+    )
 
 
-def command(file: str, settings: Mapping[str, Any]) -> list[str]:
-    """The program with its file, then each option."""
-    parts = [["forecast-pipeline", "run", file]]
-    parts += [["--optimizer", optimizer] for optimizer in settings.get("optimizers", ())]
-    for name, value in _without_implied_space(settings).items():
+def command(dataset: str, settings: Mapping[str, Any], home: Home) -> list[str]:
+    """The program with its dataset, then each option."""
+    # Where the run overrode the dataset's TOML with a default, so must the command.
+    defaults = vars(Settings())
+    undone = {name: defaults[name] for name in home.stored if defaults[name] not in (None, {})}
+    options = [["--optimizer", optimizer] for optimizer in settings.get("optimizers", ())]
+    for name, value in (undone | _without_implied_space(settings)).items():
         if name in PATH_SETTINGS or (name == "pretrained" and Path(str(value)).expanduser().is_absolute()):
-            value = PureWindowsPath(value).name  # which splits at either kind of slash
-        if name not in LEFT_OFF:
-            parts.append(["--set", f"{name}={_toml(value).as_string()}"])
+            value = _path(value, home.stored.get(name), home.root)
+        if name not in LEFT_OFF and value is not None:
+            options.append(["--set", f"{name}={_toml(value).as_string()}"])
+    program = ["forecast-pipeline", "run"]
+    parts = (
+        [program, *options, ["--", dataset]] if dataset.startswith("-") else [[*program, dataset], *options]
+    )
     return [shlex.join(part) for part in parts]
+
+
+def _path(path: str, stored: object, root: Path) -> str | None:
+    """None where the dataset's TOML has it. A URL may hold a secret."""
+    if path == stored or is_url(path) or is_url(stored):
+        return None
+    if Path(path).is_relative_to(root):
+        return Path(path).relative_to(root).as_posix()
+    return PureWindowsPath(path).name  # which splits at either kind of slash
 
 
 def _without_implied_space(settings: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,5 +1,7 @@
 """Tables that are not one time of one series a row read as their long form does."""
 
+import csv
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -57,6 +59,13 @@ def test_a_slip_in_the_name_of_a_series_is_listed(slip):
     assert counts(cleaned(rows)) == {}
     rows.loc[(rows["store"] == "café").idxmax(), "store"] = slip
     assert counts(cleaned(rows)) == {"similar_names": 2}
+
+
+def test_quotes_in_a_name_are_kept_and_those_around_a_cell_are_not(tmp_path):
+    names = ['"The" shop', 'a, "b"', 'pipe 12"']
+    assert list(by_series(cleaned(saved(tmp_path, panel(store=names).to_csv(index=False))))) == names
+    spaced = panel(store=["a", "b"]).to_csv(index=False, quoting=csv.QUOTE_ALL).replace(",", ", ")
+    assert by_series(cleaned(saved(tmp_path, spaced))) == by_series(cleaned(panel(store=["a", "b"])))
 
 
 def test_fifty_items_are_series_but_hours_are_not():

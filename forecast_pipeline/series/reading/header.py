@@ -24,10 +24,18 @@ _UNIT = re.compile(
 )
 
 
+def _trimmed(cells: pd.Series) -> pd.Series:
+    """Quotes that follow a blank are still around their cell. Any other quote is part of its text."""
+    blanks = " \t\r\xa0\u3000\u200b\ufeff"
+    if (cells := cells.str.strip(blanks)).str.startswith('"').any():
+        return cells.str.replace(r'^"([^"]*)"$', r"\1", regex=True).str.strip(blanks)
+    return cells
+
+
 def find_table(name: str, cells: pd.DataFrame, separator: str | None, target: str | None) -> Table | None:
     """The table among `cells`, whose index holds line numbers, or None if they hold no numbers."""
     for column in cells:
-        cells[column] = cells[column].str.strip(' \t\r\xa0\u3000\u200b\ufeff"')
+        cells[column] = _trimmed(cells[column])
     blank = np.logical_and.reduce([(cells[column] == "").to_numpy() for column in cells])
     filled = np.flatnonzero(~blank)
     if not len(filled):

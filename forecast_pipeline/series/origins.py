@@ -12,7 +12,9 @@ from forecast_pipeline.series.windows import Windows
 
 FEWEST_TRAINING_WINDOWS = 8
 MOST_TEST_VALUES = 30_000_000
-USUAL_VALUES = 1_000_000  # in a block, unless the settings ask for more
+# Unless the settings ask for more, a block with over the first many values is scored on the second many.
+USUAL_VALUES, SAMPLED_VALUES = 1_000_000, 200_000
+FEWEST_SAMPLED = 1000  # origins
 GOLDEN = (5**0.5 - 1) / 2
 
 
@@ -22,7 +24,7 @@ class OriginSettings:
         1, "Rolling-origin folds of the validation block; each trains on all rows before it.", ge=1
     )
     validation_windows: int | None = setting(
-        None, "The most validation windows, evenly spread. By default 20,000, or a million values.", ge=8
+        None, "The most validation windows, evenly spread. By default 20,000, or fewer of a huge block.", ge=8
     )
     test_stride: int | None = setting(
         None, "Score exactly every n-th test origin. By default as many as every model can afford.", ge=1
@@ -135,7 +137,7 @@ def plan_origins(
     # A block without room for whole windows is scored on the leads that fall within it.
     whole = bool(validated >= layout.horizon + max(layout.horizon, settings.folds) - 1)
     valid = scored_between(windows, first + split.valid_start, first + split.valid_end, whole=whole)
-    valid = thin(valid, settings.validation_windows or min(20_000, USUAL_VALUES // layout.horizon))
+    valid = thin(valid, settings.validation_windows or min(20_000, _usual(valid, layout.horizon)))
     test_start, stride = first + split.test_start + settings.test_offset, settings.test_stride or 1
     test = scored_between(windows, test_start, first + split.test_end, stride, tested >= layout.horizon)
     training = training_origins(windows, first + split.train_end)
@@ -145,7 +147,7 @@ def plan_origins(
                 f"The {name} rows hold no measured value to forecast. Change `split`, or add rows."
             )
     if settings.test_stride is None:
-        test = affordable(windows, test, USUAL_VALUES // layout.horizon, every_series=True)
+        test = affordable(windows, test, _usual(test, layout.horizon), every_series=True)
     elif len(test) * layout.horizon > MOST_TEST_VALUES:
         stride = settings.test_stride * -(-len(test) * layout.horizon // MOST_TEST_VALUES)
         raise UserError(
@@ -163,6 +165,13 @@ def plan_origins(
     checked = between(windows, first + split.valid_start, first + split.valid_end, windows.trusted, whole)
     scarce = len(whole_windows(windows, stops[0])) < needed or not len(checked)
     return Origins(stops, first + split.valid_end, valid, valid_fold, test, not whole, scarce)
+
+
+def _usual(origins: np.ndarray, horizon: int) -> int:
+    """How many to score. Every model's forecasts of them are stored, and neighbours say much the same."""
+    if len(origins) * horizon <= USUAL_VALUES:
+        return len(origins)
+    return max(SAMPLED_VALUES // horizon, min(FEWEST_SAMPLED, USUAL_VALUES // horizon))
 
 
 def _too_few_rows(windows: Windows, settings: SplitSettings, folds: int) -> str:

@@ -34,20 +34,31 @@ def explain(
     output: OutputSettings,
     series: Iterable[object] | None = None,
     seconds: float | None = None,
+    issued: np.ndarray | None = None,
 ) -> pd.DataFrame:
-    """`unique_id`, `ds`, `forecast`, and then the parts that add up to it."""
+    """`unique_id`, `ds`, `forecast`, and then the parts that add up to it.
+
+    `issued` holds the forecast's values in the order of those rows, which spares making it again. Its
+    fallbacks are then the caller's to report.
+    """
     origins = windows.end[_places(windows, series)]
-    covariates, real = _covariates(windows.layout), model.blend(windows, origins, output)
+    covariates, delivered = _covariates(windows.layout), windows.delivered(origins)
+    if issued is None:
+        blended = model.blend(windows, origins, output)
+        real, reasons = blended.point, blended.reasons
+    else:
+        real, reasons = np.zeros(delivered.shape), np.full(len(origins), "")
+        real[delivered] = issued
     inputs = TypicalInputs(windows, origins, list(covariates.values()))
     unusual = {name: columns for name, columns in covariates.items() if inputs.differ(columns)}
 
     @cache
     def forecast(typical: Columns) -> np.ndarray:
-        return model.blend(inputs.windows_with(typical), origins, output).point if typical else real.point
+        return model.blend(inputs.windows_with(typical), origins, output).point if typical else real
 
     cost = len(origins) * model.cost(windows) + SECONDS_PER_CALL + SECONDS_PER_VALUE * windows.inputs.size
     affordable = int(np.clip((seconds or SECONDS) / cost, FEWEST_FORECASTS, MOST_FORECASTS))
-    parts = dict.fromkeys(covariates, np.zeros_like(real.point))
+    parts = dict.fromkeys(covariates, np.zeros_like(real))
     if 2 * len(unusual) > affordable:
         ranked = sorted(unusual, key=lambda name: -_linear_effect(model, inputs, unusual[name]))
         lesser = ranked[affordable // 2 - 1 :]
@@ -58,17 +69,13 @@ def explain(
     typical = forecast(everything | {0})
     parts = {TYPICAL: typical, RECENT: forecast(everything) - typical} | parts
 
-    delivered, names = windows.delivered(origins), np.array(windows.ids, object)[windows.series_of(origins)]
+    names = np.array(windows.ids, object)[windows.series_of(origins)]
     keys = {
         "unique_id": names[np.nonzero(delivered)[0]],
         "ds": windows.stamps(windows.leads(origins)[delivered]),
     }
-    frame = pd.DataFrame(
-        keys | {n: values[delivered] for n, values in ({"forecast": real.point} | parts).items()}
-    )
-    frame.attrs["fallback_reasons"] = {
-        name: why for name, why in zip(names, real.reasons, strict=True) if why
-    }
+    frame = pd.DataFrame(keys | {n: values[delivered] for n, values in ({"forecast": real} | parts).items()})
+    frame.attrs["fallback_reasons"] = {name: why for name, why in zip(names, reasons, strict=True) if why}
     frame.attrs["warnings"] = notices(model.anchor, windows)
     return frame
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import pandas as pd
 
 from forecast_pipeline.series.issuing import NOW
@@ -23,8 +24,10 @@ def explained_forecast(dataset: Dataset, forecast: Artifact, series: Sequence[st
     model, as_of = Fitted.load(folder), dataset.settings.as_of or NOW
     blueprint = model.card.blueprint
     windows = current_windows(dataset, forecast.source("clean_series"), blueprint, as_of)
-    frame, issued = (
-        explain(model, windows, output_of(dataset, blueprint), series, SECONDS),
-        pd.read_parquet(forecast.path / "forecast.parquet"),
+    issued = pd.read_parquet(forecast.path / "forecast.parquet")
+    issued, origins = issued[issued["unique_id"].isin(series)], windows.end[np.isin(windows.ids, series)]
+    if list(windows.stamps(windows.leads(origins)[windows.delivered(origins)])) != list(issued["ds"]):
+        return None
+    return explain(
+        model, windows, output_of(dataset, blueprint), series, SECONDS, issued["forecast"].to_numpy()
     )
-    return frame if frame["ds"].tolist() == issued["ds"][issued["unique_id"].isin(series)].tolist() else None

@@ -109,6 +109,18 @@ def test_a_costly_model_gets_few_forecasts_and_its_least_covariates_share_a_part
     assert list(parts.columns[5:]) == ["temperature", "calm", "other_covariates"] and len(calls) == 4 + 1
 
 
+def test_a_forecast_that_was_issued_is_not_made_again(model, rows, monkeypatch):
+    asked, calls, blend = (
+        (model, model.prepare(rows), model.card.blueprint.output, ["shop 1"]),
+        [],
+        Fitted.blend,
+    )
+    monkeypatch.setattr(Fitted, "blend", lambda *given: calls.append(1) or blend(*given))
+    afresh, made = explanation.explain(*asked), len(calls)
+    pd.testing.assert_frame_equal(explanation.explain(*asked, issued=afresh["forecast"].to_numpy()), afresh)
+    assert len(calls) == 2 * made - 1
+
+
 def test_the_command_explains_the_series_that_it_is_asked_for(model, rows, tmp_path, capsys):
     model.save(tmp_path / "model")
     rows.to_csv(tmp_path / "rows.csv", index=False)

@@ -4,7 +4,7 @@ import warnings
 
 import dagster as dg
 
-from forecast_pipeline.defs import history, metadata, reports
+from forecast_pipeline.defs import metadata, reports
 from forecast_pipeline.defs.calls import Call, call_of, keys_of
 from forecast_pipeline.defs.checks import check_results, check_specs, failed_search
 from forecast_pipeline.defs.graph import POOL, Graph
@@ -36,9 +36,8 @@ LOOKS = {  # the group, then the kinds
 
 def _make(graph: Graph, context: dg.AssetExecutionContext, stage: str, call: Call) -> Artifact:
     if stage == "raw_series":
-        if (job := context.run.job_name) in map(graph.name, order.SERVING):
+        if context.run.job_name in map(graph.name, order.SERVING):
             cleanup.tidy(call.dataset)
-            history.forget_old_runs(graph, context.instance, job, call.dataset)
         require_valid_crons(call.dataset.settings)
         if call.run.guarded:
             arrivals.wait_until_settled(call.dataset, call.run)

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import dagster as dg
 
+from forecast_pipeline.defs import history
 from forecast_pipeline.defs.graph import TRIGGER_TAG, Graph
 from forecast_pipeline.defs.markdown import escaped
 from forecast_pipeline.defs.resources import Context, Request, overrides_of, request_of
@@ -42,6 +43,7 @@ def call_of(graph: Graph, context: Context) -> Iterator[Call]:
             dataset = graph.project.dataset(name, overrides := overrides_of(graph, context))
             if _serves_the_deployed_model(graph, context.run) and is_deployed(dataset):
                 dataset = graph.project.dataset(name, deployed_task(dataset) | overrides)
+            history.forget_old_runs(graph, context.instance, context.run, dataset)
             yield Call(dataset, optimizer, run, request)
     except Exception as error:
         request.errors.append(error)

@@ -14,6 +14,7 @@ from forecast_pipeline.storage import files
 from forecast_pipeline.storage.project import Dataset, Project
 
 KEPT_RUNS = 50
+REPEATED = ("refresh", "retrain", "tune", "prepare", "search", "deliver")
 MOST_AT_ONCE = 20  # so that a long history of an earlier release delays no forecast
 DATABASES = ("history/runs.db", "history/runs/index.db", "schedules/schedules.db")
 FINISHED = [dg.DagsterRunStatus.SUCCESS, dg.DagsterRunStatus.FAILURE, dg.DagsterRunStatus.CANCELED]
@@ -27,11 +28,17 @@ def is_own(project: Project, instance: dg.DagsterInstance) -> bool:
     return instance.is_persistent and Path(instance.root_directory) == own_home(project)
 
 
-def forget_old_runs(graph: Graph, instance: dg.DagsterInstance, job: str, dataset: Dataset) -> None:
-    """The newest run that succeeded stays, since the UI shows the assets as it left them."""
-    if not (keep := dataset.settings.keep_runs or (is_own(graph.project, instance) and KEPT_RUNS)):
+def forget_old_runs(
+    graph: Graph, instance: dg.DagsterInstance, like: dg.DagsterRun, dataset: Dataset
+) -> None:
+    """Of one job and partition. The newest success stays, since the UI shows the assets as it left them."""
+    keep = dataset.settings.keep_runs or (is_own(graph.project, instance) and KEPT_RUNS)
+    if not keep or like.job_name not in map(graph.name, REPEATED):
         return
-    own = dg.RunsFilter(job_name=job, statuses=FINISHED, tags={PARTITION_TAG: dataset.name})
+    partition = {PARTITION_TAG: like.tags.get(PARTITION_TAG, dataset.name)}
+    own = dg.RunsFilter(job_name=like.job_name, statuses=FINISHED, tags=partition)
+    if instance.get_runs_count(own) <= keep:
+        return
     runs = [record.dagster_run for record in instance.get_run_records(own, limit=keep + MOST_AT_ONCE)]
     shown = next((run for run in runs if run.is_success), None)
     for run in runs[keep:]:

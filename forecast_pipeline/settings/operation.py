@@ -36,8 +36,7 @@ class OperationSettings(RemoteSettings):
     keep_results: int = setting(5, "The newest results of each asset that are kept for reuse.", ge=1)
     keep_runs: int | None = setting(
         None,
-        "The newest refreshes, and as many retrainings, that stay in Dagster's history. By default 50, and "
-        "in an instance of your own all.",
+        "The newest runs of a job that Dagster keeps. By default 50, and in an instance of your own all.",
         ge=1,
     )
     most_missing: float = setting(0.1, "A check warns above this share of missing targets.", ge=0, le=1)

@@ -87,7 +87,9 @@ class Stack:
             "runConfigData": {"resources": {"settings": {"config": settings}}},
             "executionMetadata": {"tags": [{"key": "dagster/partition", "value": dataset}]},
         }
-        query = "mutation($p: ExecutionParams!) { launchRun(executionParams: $p) { __typename ... on LaunchRunSuccess { run { runId } } } }"
+        query = """mutation($p: ExecutionParams!) {
+            launchRun(executionParams: $p) { __typename ... on LaunchRunSuccess { run { runId } } }
+        }"""
         answer = self.ask(query, p=params)
         assert "run" in answer, answer
         return answer["run"]["runId"]

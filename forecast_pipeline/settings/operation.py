@@ -32,8 +32,8 @@ class OperationSettings(RemoteSettings):
         ge=1,
         le=500,
     )
-    keep_versions: int = setting(30, "The newest model versions that are kept for a rollback.", ge=1)
-    keep_results: int = setting(5, "The newest results of each asset that are kept for reuse.", ge=1)
+    keep_versions: int = setting(14, "The newest model versions that are kept for a rollback.", ge=1)
+    keep_results: int = setting(3, "The newest results of each asset that are kept for reuse.", ge=1)
     keep_runs: int | None = setting(
         None,
         "The newest runs of a job that Dagster keeps. By default 50, and in an instance of your own all.",

@@ -16,6 +16,10 @@ WORDS = (
 )  # libraries wrap the error, and keep its text
 
 
+class DiskFull(UserError, OSError):
+    """Programs that catch either will catch it."""
+
+
 def require_room(folder: Path) -> None:
     if _free(folder) < LEAST_ROOM:
         raise _full(folder)
@@ -38,8 +42,10 @@ def _free(folder: Path) -> int:
     return shutil.disk_usage(next(path for path in (folder, *folder.parents) if path.exists())).free
 
 
-def _full(folder: Path) -> UserError:
-    return UserError(
-        f"There is no space left on the disk that holds {folder}. Free some and run again: what was stored "
-        "is whole, and finished trials are kept."
+def _full(folder: Path) -> DiskFull:
+    error = DiskFull(
+        f"No space left on the disk that holds {folder}. Free some and run again: what was stored is whole, "
+        "and finished trials are kept."
     )
+    error.errno = errno.ENOSPC
+    return error

@@ -132,5 +132,5 @@ def identity(forecast):
 
 if __name__ == "__main__":
     table = pd.read_csv(sys.argv[1], parse_dates=[0]).iloc[-(60 + 180) * DAY :, :2]
-    table = table.set_axis(["time", "load"], axis=1).reset_index(drop=True)
+    table = table.set_axis(["time", "load"], axis=1).astype({"load": float}).reset_index(drop=True)
     print(dict(Simulation(Path(sys.argv[2]), table, days=60, seed=0, steps=100, lookback=48).run()))

@@ -148,7 +148,7 @@ def test_a_full_disk_is_one_message_and_loses_nothing(deployed, command, monkeyp
     write_dataset(deployed.root, ROWS[:500])
     monkeypatch.setattr(records, "write", full)
     status, said = command("predict", "load")
-    assert (status, f"no space left on the disk that holds {deployed.output}" in said) == (2, True)
+    assert (status, f"No space left on the disk that holds {deployed.output}" in said) == (2, True)
     pd.testing.assert_frame_equal(forecast_in(deployed), before)
     assert not list(deployed.output.rglob(".writing-*"))
 

@@ -5,7 +5,6 @@ import subprocess
 import sys
 
 import loky
-import psutil
 import pytest
 
 from forecast_pipeline.models.outcomes import Job
@@ -58,16 +57,13 @@ def test_a_child_process_ends_without_waiting_for_its_idle_workers():
 
 
 def test_a_worker_ends_with_a_killed_parent_even_if_getppid_never_changes_as_on_windows():
-    script = """
-import os, sys, time
-from forecast_pipeline.search.workers import processes
-os.getppid = lambda: int(sys.argv[1])
-processes._prepare(os.getppid())
-print("ready", flush=True)
-time.sleep(100)
-"""
-    parent = psutil.Popen([sys.executable, "-c", "input()"], stdin=subprocess.PIPE)
-    command = [sys.executable, "-c", script, str(parent.pid)]
+    start = "import os, sys, time; from forecast_pipeline.search.workers import processes as p; "
+    living = "print(p._sign_of_life(os.getpid()).lock_file, flush=True); input()"
+    working = "os.getppid = lambda: 7; p._prepare(sys.argv[1]); print('ready', flush=True); time.sleep(100)"
+    parent = subprocess.Popen(
+        [sys.executable, "-c", start + living], stdin=subprocess.PIPE, stdout=subprocess.PIPE
+    )
+    command = [sys.executable, "-c", start + working, parent.stdout.readline().decode().strip()]
     with parent, subprocess.Popen(command, stdout=subprocess.PIPE) as worker:
         assert worker.stdout.readline() == b"ready\n" and worker.poll() is None
         parent.kill()

@@ -6,17 +6,22 @@ import importlib
 import multiprocessing.util
 import os
 import signal
+import tempfile
 import threading
-import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
 from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 from forecast_pipeline.errors import UserError
 from forecast_pipeline.models.examples import TrainingData
 from forecast_pipeline.models.outcomes import Job, Outcome
 from forecast_pipeline.search.workers.base import Workers, longest_first, work
+
+if TYPE_CHECKING:
+    from filelock import BaseFileLock
 
 MOST_BY_DEFAULT = 8
 RESTARTS = 3
@@ -63,7 +68,11 @@ class ProcessWorkers(Workers):
         import loky
 
         pool = loky.get_reusable_executor(
-            self.count, timeout=600, initializer=_prepare, initargs=(os.getpid(),), env=ENVIRONMENT
+            self.count,
+            timeout=600,
+            initializer=_prepare,
+            initargs=(_sign_of_life(os.getpid()).lock_file,),
+            env=ENVIRONMENT,
         )
         _end_with_this_process(pool)
         return pool
@@ -110,19 +119,33 @@ def _work(data: TrainingData | str, job: Job) -> Outcome | None:
     return work(_held[data], job, "cpu", False) if data in _held else None
 
 
-def _prepare(parent: int) -> None:
+@cache
+def _sign_of_life(process: int) -> "BaseFileLock":
+    """A lock that the system releases however this process ends. On Windows `getppid` never changes."""
+    from filelock import FileLock
+
+    handle, path = tempfile.mkstemp(prefix=f"forecast-pipeline-{process}-", suffix=".lock")
+    os.close(handle)
+    (lock := FileLock(path, thread_local=False)).acquire()
+    multiprocessing.util.Finalize(None, _remove, (path,), exitpriority=0)
+    return lock
+
+
+def _remove(path: str) -> None:
+    with contextlib.suppress(OSError):
+        Path(path).unlink()
+
+
+def _prepare(parent_lock: str) -> None:
     """Leave Ctrl-C to the parent, and end with it even if it is killed outright."""
-    import psutil
+    from filelock import FileLock
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     atexit.register(os._exit, 0)  # unloading torch in good order would keep the parent waiting a second
 
     def watch() -> None:
-        # Not `getppid`: on Windows it never changes, and in a virtual environment it names a launcher.
-        with contextlib.suppress(psutil.NoSuchProcess):
-            process = psutil.Process(parent)
-            while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
-                time.sleep(0.5)
+        with FileLock(parent_lock).acquire(poll_interval=0.5):
+            _remove(parent_lock)
         os._exit(1)
 
     threading.Thread(target=watch, daemon=True).start()

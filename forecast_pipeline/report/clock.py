@@ -8,7 +8,7 @@ import pandas as pd
 
 # By the milliseconds that all times are a multiple of, the length of an ISO text that loses nothing.
 LENGTHS = {86_400_000: 10, 60_000: 16, 1000: 19}
-FULL_LENGTH = 23
+DATE_LENGTH, FULL_LENGTH = 10, 23
 
 
 @dataclass(frozen=True)
@@ -33,9 +33,13 @@ class Clock:
     @cached_property
     def offsets(self) -> np.ndarray | None:
         """From UTC in minutes, which tell the two hours apart when clocks go back."""
-        if self.length <= 10 or self.times.tz is None:
+        if self.length <= DATE_LENGTH or self.times.tz is None:
             return None
         return np.round((self.x - _milliseconds(self.times.tz_convert(None))) / 60_000).astype(np.int16)
+
+    @property
+    def preposition(self) -> str:
+        return {0: "at row", DATE_LENGTH: "on"}.get(self.length, "at")
 
     def texts(self) -> np.ndarray:
         codes, distinct = pd.factorize(self.times)

@@ -4,11 +4,17 @@ import math
 import re
 from collections.abc import Sequence
 from itertools import accumulate
+from typing import Any
 from unicodedata import east_asian_width
 
 from forecast_pipeline.series.calendar import DAY, MINUTE, YEAR, step_length
 
 MOST_NAMED = 5
+WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
+MONTHS = (
+    *("January", "February", "March", "April", "May", "June"),
+    *("July", "August", "September", "October", "November", "December"),
+)
 PERIODS = {"minute": MINUTE, "hour": 60 * MINUTE, "day": DAY, "week": 7 * DAY, "year": YEAR}
 STEP_NOUNS = {
     "s": "second",
@@ -108,9 +114,13 @@ def less_or_more(change: float) -> str:
     return f"{f'{percent(change)} ' * math.isfinite(change)}{'more' if change > 0 else 'less'} than"
 
 
-def calendar_place(kind: str, place: object) -> str:
+def calendar_place(kind: str, place: Any) -> str:
     """Such as "at 07:00", for a row of a table by the calendar."""
-    return {"hour_of_day": "at {:02}:00", "weekday": "on {}", "month": "in month {}"}[kind].format(place)
+    if kind == "hour_of_day":
+        return f"at {place:02}:00"
+    if kind == "weekday":
+        return f"on {next(day for day in WEEKDAYS if day.startswith(place))}s"
+    return f"in {MONTHS[place - 1]}"
 
 
 def step_name(frequency: str | None) -> str:

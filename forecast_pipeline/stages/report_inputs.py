@@ -32,7 +32,7 @@ from forecast_pipeline.storage.project import Dataset
 
 # An explanation lays out all rows again, and a series costs as much as so many of them.
 MOST_EXPLAINED_ROWS, ROWS_PER_SERIES = 500_000, 700
-EXPLAINING_SECONDS = 1.0  # rough CPU seconds of its forecasts
+EXPLAINING_SECONDS = 0.25  # rough CPU seconds of its forecasts
 TEST_METRICS = ["rmse", "mae", "mape", "smape", "mase", "r2", "bias", "scaled_rmse"]
 
 
@@ -206,7 +206,7 @@ class ReportInputs:
             return None
         blueprint = card.blueprint
         reading, holidays = blueprint.reading, bool(blueprint.layout.inputs.holidays)
-        forecasts = 1 + 2 ** (len(reading.past_covariates + reading.future_covariates) + holidays)
+        forecasts = 2 ** (len(reading.past_covariates + reading.future_covariates) + holidays)
         try:
             cost = 1e-4 + sum(forecaster_of(member).cost(windows) for member in blueprint.members)
             series = series[: int(EXPLAINING_SECONDS / cost / min(forecasts, FEWEST_FORECASTS))]

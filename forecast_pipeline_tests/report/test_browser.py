@@ -157,9 +157,7 @@ def test_on_a_phone_nothing_overflows_and_wide_tables_keep_their_row_names(visit
     board = page.locator("#table-leaderboard")
     expect(board).to_have_class("overflows")
     assert page.evaluate("() => document.documentElement.scrollWidth") == 390
-    assert "sideways" in board.locator("figcaption").evaluate(
-        "own => getComputedStyle(own, '::before').content"
-    )
+    assert "sideways" in board.evaluate("own => getComputedStyle(own, '::before').content")
     first = board.locator("td").first
     left = first.bounding_box()["x"]
     assert board.locator(".scroll").evaluate("box => (box.scrollLeft = 999, box.scrollLeft)") > 100

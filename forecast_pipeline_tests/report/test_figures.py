@@ -70,6 +70,11 @@ def test_a_p_value_is_never_rounded_across_the_level():
     assert [wording.p_value(p) for p in (0.04999, 0.0501, 0.0004)] == ["0.049", "0.050", "< 0.001"]
 
 
+def test_places_in_the_calendar_are_spelt_out():
+    places = [("hour_of_day", 7), ("weekday", "Thu"), ("month", 11)]
+    assert [wording.calendar_place(*place) for place in places] == ["at 07:00", "on Thursdays", "in November"]
+
+
 def test_a_long_name_is_cut_to_the_width_of_an_axis():
     assert wording.label("负" * 30) == "负" * 8 + "…"
     assert wording.label("a\x01b") == "a b"

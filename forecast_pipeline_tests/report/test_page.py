@@ -19,7 +19,7 @@ from forecast_pipeline.report.sections.reproduce import command
 from forecast_pipeline.schema import changed
 from forecast_pipeline.settings import parse_assignments, preset_names, resolve
 from forecast_pipeline.stages.order import materialize
-from forecast_pipeline.storage import records
+from forecast_pipeline.storage import checksums, records
 from forecast_pipeline.storage.project import Project
 from forecast_pipeline_tests.report.pages import (
     HOSTILE_SERIES,
@@ -223,6 +223,7 @@ def test_an_optimizer_that_was_asked_for_and_stored_nothing_is_listed(copy):
 def test_a_search_cut_short_is_called_partial(copy):
     search = copy.artifacts.current("search_result/gwo")
     (search.path / "summary.json").write_text(records.to_json(search.summary | {"complete": False}))
+    checksums.seal(search.path)
     shutil.rmtree(copy.output / "artifacts" / "comparison_report")
     assert (
         "partial: the time limit cut grey wolf short"

@@ -76,7 +76,7 @@ def canvas(
     axes.set_axis_off()
     axes.text(0.5, -0.27 / inner_height, x, ha="center", va="top", transform=axes.transAxes)
     axes.text(
-        -(left - 0.15) / inner_width, 0.5, y, ha="right", va="center", rotation=90, transform=axes.transAxes
+        -(left - 0.18) / inner_width, 0.5, y, ha="right", va="center", rotation=90, transform=axes.transAxes
     )
     axes.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
     axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))

@@ -61,7 +61,7 @@ def section(catalogue: Catalogue) -> Section:
         [
             *_warnings(coming, table.panel),
             SeriesText("fallback", fallbacks, warning=True),
-            SeriesText("peak", _peaks(catalogue, shown, "at " if clock.timed else "at row ")),
+            SeriesText("peak", _peaks(catalogue, shown, clock.preposition)),
             Chart("forecast", svg(axes), caption, wide=True, series=name, view="coming"),
             table,
         ],
@@ -89,12 +89,12 @@ def _peaks(catalogue: Catalogue, frame: pd.DataFrame, at: str) -> dict[str, str]
         )
         span = f"(80% range: {below} to {above})"
         if steps == 1:
-            texts[peak.unique_id] = f"The forecast is {top} {at}{peak.time} {span}."
+            texts[peak.unique_id] = f"The forecast is {top} {at} {peak.time} {span}."
         elif top == bottom:
             texts[peak.unique_id] = f"The forecast stays at {top} for all {steps:,} steps."
         else:
             texts[peak.unique_id] = (
-                f"The peak is {top} {at}{peak.time} {span}. The lowest is {bottom} {at}{low.time}, "
+                f"The peak is {top} {at} {peak.time} {span}. The lowest is {bottom} {at} {low.time}, "
                 f"and the {steps:,} steps average {mean}."
             )
     return texts

@@ -33,7 +33,8 @@ def section(evidence: Evidence) -> Section | None:
     )
     tested = repeats.pivot(index="seed", columns="optimizer", values="scaled_rmse")[equal.columns]
 
-    found += _convergence(evidence)
+    if evidence.trials["number"].max() > 1:
+        found += _convergence(evidence)
     if len(equal) > 1:
         axes = searches.repeats(tested, f"test RMSE ({evidence.unit_label})")
         found.append(

@@ -36,7 +36,7 @@ def section(catalogue: Catalogue) -> Section:
     )
     tested = catalogue.tested[catalogue.tested["unique_id"] == catalogue.opening]
     latest = tested.tail(evidence.misses.span).rename(columns={"line_0": evidence.rival})
-    axes = timelines.stretch(latest, evidence.rival, evidence.source.target, evidence.title(evidence.rival))
+    axes = timelines.stretch(latest, evidence.rival, evidence.source.target, evidence.in_text(evidence.rival))
     blocks.append(Chart("test", svg(axes), caption, wide=True, series=catalogue.opening, view="tested"))
     if not backtest.is_exact("champion"):
         blocks.append(_worst_days(catalogue))

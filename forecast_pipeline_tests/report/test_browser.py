@@ -167,6 +167,13 @@ def test_on_a_phone_nothing_overflows_and_wide_tables_keep_their_row_names(visit
     assert readout(page, TESTED)[0] != before
 
 
+def test_a_table_that_fits_again_no_longer_scrolls(visit, compared):
+    page = visit(compared, viewport={"width": 240, "height": 800})
+    expect(days := page.locator("#table-worst_days")).to_have_class("overflows")
+    page.set_viewport_size({"width": 420, "height": 800})
+    expect(days).not_to_have_class("overflows")
+
+
 def test_repeats_are_folded_on_the_screen_and_printed_with_the_charts(visit, compared):
     page = visit(compared, viewport={"width": 688, "height": 800})
     expect(page.locator("#optimizers summary")).to_contain_text("2 repeats are too few")

@@ -98,7 +98,11 @@ function save(which) {
 
 function hintAtScrolling() {
   for (const box of all(".scroll")) {
+    // The class widens a table, so whether it fits is measured without it.
+    const scrolled = box.scrollLeft;
+    box.parentElement.classList.remove("overflows");
     box.parentElement.classList.toggle("overflows", box.scrollWidth > box.clientWidth + 1);
+    box.scrollLeft = scrolled;
     box.parentElement.classList.toggle("goes-on", box.scrollHeight > box.clientHeight + 1);
   }
 }

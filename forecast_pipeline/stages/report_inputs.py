@@ -196,7 +196,7 @@ class ReportInputs:
         )
 
     def _explain(self, windows: Windows, series: Sequence[str]) -> pd.DataFrame | None:
-        """Of as many of these series as every report can afford. `windows` only tell what that costs."""
+        """Of the first series, and as many more as are cheap. `windows` only tell what that costs."""
         from forecast_pipeline.serving.explanation import FEWEST_FORECASTS  # these need torch
         from forecast_pipeline.stages.explaining import explained_forecast
 
@@ -209,7 +209,7 @@ class ReportInputs:
         forecasts = 2 ** (len(reading.past_covariates + reading.future_covariates) + holidays)
         try:
             cost = 1e-4 + sum(forecaster_of(member).cost(windows) for member in blueprint.members)
-            series = series[: int(EXPLAINING_SECONDS / cost / min(forecasts, FEWEST_FORECASTS))]
+            series = series[: max(1, int(EXPLAINING_SECONDS / cost / min(forecasts, FEWEST_FORECASTS)))]
             return explained_forecast(self.dataset, self.issued.forecast, series) if series else None
         except UserError:  # the model no longer runs here, which must not cost the scores their report
             return None

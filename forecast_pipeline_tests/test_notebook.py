@@ -11,7 +11,7 @@ import pytest
 import forecast_pipeline as fp
 from forecast_pipeline.api.plotting import plot_scored
 from forecast_pipeline.api.progress import showing_progress
-from forecast_pipeline.stages.run import Progress
+from forecast_pipeline.progress import Progress
 from forecast_pipeline_tests.samples import QUICK, hourly_load
 
 TARGET, SITE = "<img src=x>", "$a^$ <b>"

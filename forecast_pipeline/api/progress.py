@@ -13,7 +13,7 @@ from rich import progress as bars
 from rich.console import Console
 
 from forecast_pipeline.errors import UserError
-from forecast_pipeline.stages.run import Progress, print_notices
+from forecast_pipeline.progress import Progress, print_notices
 
 Report: TypeAlias = Callable[[Progress], None]
 Shown: TypeAlias = bool | Report | None

@@ -13,10 +13,10 @@ from forecast_pipeline.defs.graph import TRIGGER_TAG, Graph
 from forecast_pipeline.defs.markdown import escaped
 from forecast_pipeline.defs.resources import Context, Request, overrides_of, request_of
 from forecast_pipeline.errors import UserError
-from forecast_pipeline.progress import listening
+from forecast_pipeline.progress import Progress, listening
 from forecast_pipeline.stages import order
 from forecast_pipeline.stages.due import deployed_task, is_deployed
-from forecast_pipeline.stages.run import Progress, Run
+from forecast_pipeline.stages.run import Run
 from forecast_pipeline.storage import disk
 from forecast_pipeline.storage.project import Dataset
 

@@ -11,7 +11,8 @@ from forecast_pipeline.defs.phases import Phases
 from forecast_pipeline.defs.recovery import fail_dead_runs
 from forecast_pipeline.defs.resources import Request
 from forecast_pipeline.errors import UserError
-from forecast_pipeline.stages.run import Progress, Run
+from forecast_pipeline.progress import Progress
+from forecast_pipeline.stages.run import Run
 from forecast_pipeline.storage import disk
 from forecast_pipeline.storage.artifacts import Artifact
 from forecast_pipeline.storage.project import Project

@@ -8,10 +8,11 @@ import pandas as pd
 
 from forecast_pipeline.errors import UserError
 from forecast_pipeline.fingerprints import fingerprint
+from forecast_pipeline.progress import Progress
 from forecast_pipeline.series.reading import source_files
 from forecast_pipeline.stages import outbox, watching
 from forecast_pipeline.stages.data import source_hash
-from forecast_pipeline.stages.run import Progress, Run
+from forecast_pipeline.stages.run import Run
 from forecast_pipeline.storage.artifacts import Artifact
 from forecast_pipeline.storage.project import Dataset
 

@@ -13,6 +13,7 @@ from forecast_pipeline.fingerprints import fingerprint
 from forecast_pipeline.forecasters.base import Forecaster, forecast_all
 from forecast_pipeline.forecasters.network import Diverged
 from forecast_pipeline.models.training import Training
+from forecast_pipeline.progress import Progress
 from forecast_pipeline.schema import part
 from forecast_pipeline.search.settings import ComputeSettings
 from forecast_pipeline.search.workers import workers_for
@@ -21,7 +22,6 @@ from forecast_pipeline.series.windows import Windows
 from forecast_pipeline.serving.blueprint import Blueprint
 from forecast_pipeline.serving.fitting import fit_all
 from forecast_pipeline.stages.results import read_forecasts, write_forecasts
-from forecast_pipeline.stages.run import Progress
 from forecast_pipeline.stages.step import Step
 from forecast_pipeline.storage import checksums, files
 from forecast_pipeline.storage.artifacts import CODE_VERSIONS, Artifact

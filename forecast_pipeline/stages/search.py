@@ -11,6 +11,7 @@ from forecast_pipeline.fingerprints import fingerprint
 from forecast_pipeline.forecasters import TOO_FEW_WINDOWS
 from forecast_pipeline.models.outcomes import Weights
 from forecast_pipeline.models.recipe import Recipe
+from forecast_pipeline.progress import Progress
 from forecast_pipeline.schema import part
 from forecast_pipeline.search.confirm import best_trials
 from forecast_pipeline.search.loop import Search, Trial
@@ -20,7 +21,7 @@ from forecast_pipeline.search.time_budget import TimeBudget
 from forecast_pipeline.stages.finalists import confirmed
 from forecast_pipeline.stages.fine_tuning import fine_tuning
 from forecast_pipeline.stages.results import Repeat, SearchResult, write_forecasts
-from forecast_pipeline.stages.run import Progress, Run
+from forecast_pipeline.stages.run import Run
 from forecast_pipeline.stages.step import Step
 from forecast_pipeline.stages.task import Task
 from forecast_pipeline.storage import records

@@ -4,7 +4,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from forecast_pipeline.stages.run import Progress, Run
+from forecast_pipeline.progress import Progress
+from forecast_pipeline.stages.run import Run
 from forecast_pipeline.storage.artifacts import Artifact, Summary
 from forecast_pipeline.storage.project import Dataset
 

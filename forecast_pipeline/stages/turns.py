@@ -7,7 +7,8 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from forecast_pipeline.stages.run import Progress, Run
+from forecast_pipeline.progress import Progress
+from forecast_pipeline.stages.run import Run
 from forecast_pipeline.storage.project import Dataset
 
 POLL_SECONDS = 0.1

@@ -12,7 +12,7 @@ ui: .venv/installed
 	$(BIN)/forecast-pipeline ui
 
 test: .venv/installed
-	$(BIN)/pytest -q -n 2 --dist loadfile
+	$(BIN)/pytest -q -n 2 --dist loadfile --no-loadscope-reorder
 
 lint: .venv/installed
 	$(BIN)/ruff check .

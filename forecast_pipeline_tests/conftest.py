@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -6,6 +7,8 @@ import pytest
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 # Only the one test of the real pretrained model may ask the hub, in a process of its own.
 os.environ["HF_HUB_OFFLINE"] = "1"
+# By default, collecting walks all of torch and Dagster again and again.
+gc.set_threshold(50_000)
 
 
 @pytest.fixture

@@ -12,6 +12,7 @@ import forecast_pipeline as fp
 from forecast_pipeline.forecasters import FORECASTERS
 from forecast_pipeline.forecasters.base import Stateless
 from forecast_pipeline.stages.order import materialize, tune_here
+from forecast_pipeline.storage import checksums
 from forecast_pipeline_tests.samples import QUICK, hourly_load, make_dataset
 from forecast_pipeline_tests.stages.outputs import tuned
 
@@ -104,6 +105,7 @@ def test_a_model_with_an_unknown_member_is_refused_and_imports_nothing(tmp_path)
     card = json.loads((tmp_path / "model/model.json").read_text())
     card["blueprint"]["members"][0]["forecaster"] = "this"
     (tmp_path / "model/model.json").write_text(json.dumps(card))
+    checksums.seal(tmp_path / "model")
     with pytest.raises(fp.UserError, match="'this' is not registered"):
         fp.load(tmp_path / "model")
     assert "this" not in sys.modules

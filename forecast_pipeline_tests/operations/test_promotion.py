@@ -6,6 +6,7 @@ from forecast_pipeline.serving import promotion
 from forecast_pipeline.stages import deployment, forecast
 from forecast_pipeline.stages.order import materialize, tune_here
 from forecast_pipeline.stages.run import Run
+from forecast_pipeline.storage import checksums, files, records
 from forecast_pipeline.storage.versions import Versions
 
 
@@ -105,8 +106,12 @@ def test_a_rollback_made_during_a_retraining_stands(dataset, arrive, rows, monke
 def test_a_rollback_never_returns_to_a_version_that_was_rolled_back_from(tmp_path):
     versions = Versions(tmp_path)
 
+    def save(folder, _):
+        files.write_text(folder / "model.json", records.to_json({}))
+        checksums.seal(folder)
+
     def deploy():
-        versions.log("promoted", "", version=versions.add(lambda folder, _: folder.mkdir()))
+        versions.log("promoted", "", version=versions.add(save))
 
     deploy(), deploy(), versions.roll_back(), versions.release(), deploy()
     assert versions.roll_back().version == 1

@@ -3,7 +3,7 @@ BIN := .venv/bin
 # `make run TORCH=cpu` installs PyTorch without CUDA. Any value of uv's --torch-backend will do.
 TORCH ?=
 
-.PHONY: run test lint ui
+.PHONY: run test test-slow lint ui
 
 run: .venv/installed
 	$(BIN)/forecast-pipeline run electric_load
@@ -12,7 +12,10 @@ ui: .venv/installed
 	$(BIN)/forecast-pipeline ui
 
 test: .venv/installed
-	$(BIN)/pytest -q -n 2 --dist loadfile --no-loadscope-reorder
+	$(BIN)/pytest -q -n 2 --dist loadfile --no-loadscope-reorder -m "not slow"
+
+test-slow: .venv/installed
+	$(BIN)/pytest -q -m slow
 
 lint: .venv/installed
 	$(BIN)/ruff check .

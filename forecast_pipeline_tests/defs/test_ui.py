@@ -78,6 +78,7 @@ def test_a_partition_is_materialized_and_inspected_in_a_browser(stack):
     eventually(lambda: not alive(everything), "Ctrl-C has ended every process")
 
 
+@pytest.mark.slow
 def test_cancelling_and_killing_lose_no_trial_and_leave_nothing_stuck(stack):
     project = stack.project
     with open_instance(project) as instance:
@@ -115,6 +116,7 @@ def test_cancelling_and_killing_lose_no_trial_and_leave_nothing_stuck(stack):
         assert finished.items() <= journal(project).items()
 
 
+@pytest.mark.slow
 def test_two_searches_at_once_and_an_open_shell_do_not_disturb_each_other(tmp_path):
     import duckdb
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import pytest
 
 from forecast_pipeline_tests.defs.operating import Operator, trials_of, write_dataset
 from forecast_pipeline_tests.samples import hourly_load
@@ -17,6 +18,7 @@ def load_that_shifts():
     return frame
 
 
+@pytest.mark.slow
 def test_weeks_of_rows_bring_refresh_drift_search_promotion_refusal_and_rollback(tmp_path):
     rows = load_that_shifts()
     project = write_dataset(tmp_path, rows[: HISTORY * DAY], horizon=DAY)

@@ -34,6 +34,7 @@ def start():
     cluster._connect.cache_clear()
 
 
+@pytest.mark.slow
 def test_a_run_on_a_cluster_equals_a_local_one_even_if_a_worker_is_killed(start, tmp_path, monkeypatch):
     own, sent = start(2), []
     victims = [next(iter(own.workers.values())).pid]

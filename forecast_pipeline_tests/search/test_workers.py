@@ -34,6 +34,7 @@ def curves(workers, data, after_first=lambda: None):
     return found
 
 
+@pytest.mark.slow
 def test_processes_give_the_local_results_even_if_one_is_killed(data, local):
     workers = ProcessWorkers(2)
     try:

@@ -85,11 +85,9 @@ def _is_replay(dataset: Dataset) -> bool:
 
 
 def _refresh(dataset: Dataset, overrides: Mapping[str, Any]) -> pd.DataFrame:
-    reading = deployed_reading(dataset)
-
     from forecast_pipeline.defs.local import run_refresh
 
-    run_refresh(dataset.project, dataset.name, {**reading, **overrides})
+    run_refresh(dataset.project, dataset.name, overrides)
     artifact = dataset.artifacts.current("forecast")
     frame = pd.read_parquet(artifact.path / "forecast.parquet")
     frame.attrs |= {name: artifact.summary[name] for name in ("fallback_reasons", "warnings")}

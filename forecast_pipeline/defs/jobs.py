@@ -23,11 +23,8 @@ def tune(context: dg.OpExecutionContext, call: Call, phases: Phases) -> None:
     ):
         raise error
     deployed = dataset.artifacts.current("deployed_model").summary
-    said = {
-        "verdict": dataset.artifacts.current("comparison_report").summary["verdict"],
-        "deployment": f"Version {deployed['version']} is in service. {deployed['reason']}",
-    }
-    context.log.info(" ".join(said.values()))
+    verdict = dataset.artifacts.current("comparison_report").summary["verdict"]
+    context.log.info(f"{verdict} Version {deployed['version']} is in service. {deployed['reason']}")
     context.add_output_metadata(
         reports.links(context.instance, dataset, open_report="report.html", open_forecast="forecast.csv")
         | {"report": dataset.output / "report.html"}

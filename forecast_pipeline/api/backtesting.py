@@ -40,6 +40,11 @@ class BacktestResult:
     dataset: Dataset
     artifact: Artifact
 
+    def __post_init__(self) -> None:
+        """Read now, since later runs remove old artifacts."""
+        for name in ("predictions", "metrics", "series_metrics", "periods"):
+            getattr(self, name)
+
     def __repr__(self) -> str:
         return f"BacktestResult({self.dataset.name!r}: {' '.join([self.verdict, *self.notes])})"
 

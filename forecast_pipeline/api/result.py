@@ -29,6 +29,11 @@ class Result:
     dataset: Dataset
     artifacts: dict[str, Artifact]
 
+    def __post_init__(self) -> None:
+        """Read now, since later runs remove old artifacts."""
+        for name in ("metrics", "series_metrics", "test_predictions", "forecast", "notes"):
+            getattr(self, name)
+
     @classmethod
     def of(cls, dataset: Dataset) -> "Result":
         return cls(dataset, {stage: dataset.artifacts.current(stage) for stage in STAGES})
@@ -83,7 +88,7 @@ class Result:
     def champion_deployed(self) -> bool:
         return self.artifacts["deployed_model"].summary["champion"] == self.artifacts["champion"].fingerprint
 
-    @property
+    @cached_property
     def notes(self) -> list[str]:
         """What a reader of the scores must know about them."""
         return caveats(self.dataset, self.artifacts["champion"])

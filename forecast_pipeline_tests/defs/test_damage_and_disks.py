@@ -12,6 +12,7 @@ import pandas as pd
 import pytest
 
 from forecast_pipeline import load
+from forecast_pipeline.api.result import Result
 from forecast_pipeline.cli import main
 from forecast_pipeline.errors import UserError
 from forecast_pipeline.stages import order
@@ -213,3 +214,11 @@ def test_tidying_clears_what_a_kill_left_and_spares_what_is_in_use(deployed):
         assert [path.exists() for path in (*left, in_use, made[0].path)] == [False, False, True, True]
     tidy(dataset)
     assert [cleaned.path.exists() for cleaned in made] == [False, False, True]
+
+
+def test_a_result_keeps_its_tables_when_its_artifacts_are_removed(deployed):
+    order.materialize(dataset := deployed.dataset("load"), "comparison_report")
+    result = Result.of(dataset)
+    files.remove(dataset.artifacts.root)
+    assert "champion" in set(result.metrics["model"]) & set(result.test_predictions)
+    assert (len(result.forecast), result.notes) == (6, [])
